@@ -1,0 +1,1 @@
+"""Rules on the catalog, and changes between two catalogs."""

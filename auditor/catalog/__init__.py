@@ -1,0 +1,1 @@
+"""EC2's answers, prices and quotas: collected, stored and loaded."""

@@ -1,0 +1,1 @@
+"""The smallest cause of each failure, and the findings on NodePools."""

@@ -1,0 +1,1 @@
+"""Edits to the user's files, each tried by predicting again."""

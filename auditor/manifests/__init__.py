@@ -1,0 +1,1 @@
+"""From documents to a cluster: decoding, validation, admission and workload kinds."""

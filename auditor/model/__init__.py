@@ -1,0 +1,1 @@
+"""Quantities, requirements, taints, and the objects that carry them."""

@@ -1,0 +1,43 @@
+"""Everything that one prediction reads."""
+
+from msgspec import Struct
+
+from auditor.model.dra import Devices
+from auditor.model.fact import Fact
+from auditor.model.gpu_stack import GpuStack
+from auditor.model.karpenter import NodeClass, NodeOverlay, NodePool
+from auditor.model.node import Node
+from auditor.model.node_group import NodeGroup
+from auditor.model.pod import BoundPod, DaemonSet, Workload
+
+
+class Cluster(Struct, frozen=True, eq=False):
+    """The valid objects of the input, in its order, and what is to be said of the rest."""
+
+    workloads: tuple[Workload, ...] = ()
+    daemon_sets: tuple[DaemonSet, ...] = ()
+    bound_pods: tuple[BoundPod, ...] = ()
+    nodes: tuple[Node, ...] = ()
+    node_pools: tuple[NodePool, ...] = ()
+    node_classes: dict[str, NodeClass] = {}
+    """By id. Nothing is assumed here."""
+    overlays: tuple[NodeOverlay, ...] = ()
+    node_groups: tuple[NodeGroup, ...] = ()
+    gpu_stack: GpuStack = GpuStack()
+    devices: Devices = Devices()
+    cluster_autoscaler: bool = False
+    eks: bool = True
+
+    refused: tuple[Fact, ...] = ()
+    """Why each invalid object is refused; `subject` is its id."""
+    findings: tuple[Fact, ...] = ()
+    skipped: tuple[Fact, ...] = ()
+    """Objects and files that were not read."""
+    launch_errors: tuple[Fact, ...] = ()
+    """What a live cluster reports of failed launches; `subject` is the NodePool's id, or empty."""
+    hidden_room: tuple[Fact, ...] = ()
+    """Unread things that might take a stuck pod (a denied list of NodePools), so that no `pending` is certain."""
+    hidden_load: tuple[Fact, ...] = ()
+    """Unread things that might displace a placed pod (a denied list of Pods), so that no `schedulable` is certain."""
+    unread_kinds: frozenset[str] = frozenset()
+    """Kinds whose list was denied: their absence proves nothing, even in a whole cluster."""

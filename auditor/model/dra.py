@@ -1,0 +1,7 @@
+"""The objects of Dynamic Resource Allocation."""
+
+from msgspec import Struct
+
+
+class Devices(Struct, frozen=True, eq=False):
+    pass

@@ -1,0 +1,45 @@
+"""What the lower parts report in place of words, and the questions that the input leaves open."""
+
+from collections.abc import Hashable
+from typing import Any
+
+from msgspec import Struct
+
+from auditor.model.origin import NOWHERE, Origin
+
+
+class Fact(Struct, frozen=True):
+    """A rule that holds, with the details that its message names."""
+
+    rule: str
+    details: dict[str, Any] = {}
+    origin: Origin = NOWHERE
+    subject: str = ""
+    """The id of the object that it is about."""
+    case: str = ""
+    """Which of the rule's wordings applies; the empty string is its main one."""
+    related: tuple[tuple[Origin, str], ...] = ()
+    """Other places that take part, each with a few words on what it contributes."""
+
+    @property
+    def identity(self) -> Hashable:
+        """Equal for facts that would read the same."""
+        return self.rule, self.case, self.subject, repr(self.details)
+
+
+class Doubts:
+    """Answers open questions one way for a whole prediction, and remembers which were asked.
+
+    Every doubt resolves against the pod unless it is granted. A verdict that granting changes is `unknown`.
+    """
+
+    def __init__(self, granted: frozenset[Hashable] = frozenset(), *, grant_all: bool = False) -> None:
+        self._granted = granted
+        self._grant_all = grant_all
+        self.asked: dict[Hashable, Fact] = {}
+
+    def grants(self, doubt: Fact) -> bool:
+        """Whether to assume that the thing in doubt turns out well for the pod."""
+        identity = doubt.identity
+        self.asked.setdefault(identity, doubt)
+        return self._grant_all or identity in self._granted

@@ -1,0 +1,1 @@
+"""The believed and the booted view of a node."""

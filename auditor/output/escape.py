@@ -1,0 +1,22 @@
+"""Keeps text from inputs as text in each medium."""
+
+import re
+
+# C0 and C1 controls but newline and tab, and the characters that reorder or split a line.
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_MARKUP = re.compile(r"([\\`*_\[\]<>|~&#@$!])")
+
+
+def terminal(text: str) -> str:
+    """The text with nothing left in it that a terminal would obey."""
+    return _CONTROLS.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def one_line(text: str) -> str:
+    """As `terminal`, with line breaks turned into spaces."""
+    return terminal(text).replace("\n", " ")
+
+
+def markdown(text: str) -> str:
+    """The text as one line of Markdown with no markup, safe inside a table cell."""
+    return _MARKUP.sub(r"\\\1", one_line(text))

@@ -1,0 +1,1 @@
+"""Capacity, cost and quota for a need, region by region."""

@@ -1,0 +1,1 @@
+"""From a cluster to its end state: the launch-and-bind loop."""

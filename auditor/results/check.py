@@ -1,0 +1,155 @@
+"""What `check` returns. The JSON output is these records, field for field."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from auditor.results.common import SCHEMA_VERSION, CatalogInfo, Severity
+
+Verdict = Literal["schedulable", "partial", "pending", "unknown"]
+
+
+class _Record(Struct, frozen=True, kw_only=True):
+    pass
+
+
+class Place(_Record, frozen=True, kw_only=True):
+    """A stretch of one of the user's lines that takes part in a cause."""
+
+    file: str
+    line: int
+    column: int
+    end_column: int
+    text: str
+    """The whole line; empty where it may not be shown."""
+    note: str
+
+
+class Reason(_Record, frozen=True, kw_only=True):
+    """Why pods stay Pending, or why that is not known. The first of a workload's reasons is its main cause."""
+
+    rule: str
+    nodepool: str | None
+    message: str
+    file: str | None
+    line: int | None
+    places: tuple[Place, ...] = ()
+
+
+class Fix(_Record, frozen=True, kw_only=True):
+    message: str
+    patch: str | None = None
+    """A unified diff that applies with `patch -p0`."""
+    verdict_after: Verdict | None = None
+    """None if the fix was not simulated."""
+    scheduled_after: int | None = None
+    side_effects: tuple[str, ...] = ()
+
+
+class Narrowing(_Record, frozen=True, kw_only=True):
+    """How many of a NodePool's types are left after one more constraint."""
+
+    nodepool: str
+    constraint: str
+    types_left: int
+
+
+class Scaling(_Record, frozen=True, kw_only=True):
+    """A workload at its autoscaler's maximum."""
+
+    max_replicas: int
+    scheduled: int
+
+
+class WorkloadResult(_Record, frozen=True, kw_only=True):
+    id: str
+    verdict: Verdict
+    replicas: int
+    scheduled: int
+    nodepools: tuple[str, ...] = ()
+    instance_types: tuple[str, ...] = ()
+    reasons: tuple[Reason, ...] = ()
+    fixes: tuple[Fix, ...] = ()
+    file: str | None = None
+    line: int | None = None
+    severity: Severity | None = None
+    """`error` for pending and partial and `warning` for unknown, unless configured otherwise."""
+    at_maximum: Scaling | None = None
+    narrowing: tuple[Narrowing, ...] = ()
+    event: str | None = None
+    """What Karpenter would say in the pod's event."""
+    fingerprint: str = ""
+    suppressed: str | None = None
+    """Why it does not fail the run: an ignore's reason, or that the baseline has it."""
+
+
+class PoolResult(_Record, frozen=True, kw_only=True):
+    name: str
+    instance_types: tuple[str, ...]
+    zones: tuple[str, ...]
+    largest_pod: dict[str, str] = {}
+    """For each resource, the most that one pod could request."""
+    over_limits: tuple[str, ...] = ()
+    """The allowed types that are larger than the NodePool's limits."""
+    file: str | None = None
+    line: int | None = None
+
+
+class NodeResult(_Record, frozen=True, kw_only=True):
+    """A node that would be launched."""
+
+    nodepool: str | None
+    instance_type: str
+    zone: str
+    capacity_type: str
+    pods: dict[str, int]
+    node_group: str | None = None
+    gpus: int = 0
+    """Accelerator devices on the node, whether or not it advertises them."""
+    idle_gpus: int = 0
+    hourly_price: float | None = None
+
+
+class Skipped(_Record, frozen=True, kw_only=True):
+    subject: str
+    file: str | None
+    message: str
+
+
+class Finding(_Record, frozen=True, kw_only=True):
+    rule: str
+    severity: Severity
+    subject: str
+    message: str
+    file: str | None
+    line: int | None
+    places: tuple[Place, ...] = ()
+    fixes: tuple[Fix, ...] = ()
+    fingerprint: str = ""
+    suppressed: str | None = None
+
+
+class SettingsResult(_Record, frozen=True, kw_only=True):
+    karpenter_version: str
+    kubernetes_version: str
+    whole_cluster: bool
+    region_source: str
+    """`argument`, `config`, `manifests` or `default`."""
+
+
+class CheckResult(_Record, frozen=True, kw_only=True):
+    schema_version: int = SCHEMA_VERSION
+    region: str
+    catalog: CatalogInfo
+    settings: SettingsResult
+    workloads: tuple[WorkloadResult, ...] = ()
+    nodepools: tuple[PoolResult, ...] = ()
+    nodes: tuple[NodeResult, ...] = ()
+    invalid: tuple[str, ...] = ()
+    skipped: tuple[Skipped, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    hourly_cost: float | None = None
+    """Of the launched nodes; None unless each has a price."""
+    currency: str = "USD"
+    patch: str | None = None
+    """The first fix of each stuck workload as one diff, as far as they work together."""

@@ -1,0 +1,1 @@
+"""Each rule's id, severity and words."""

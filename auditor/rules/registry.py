@@ -1,0 +1,46 @@
+"""Finds rules by id, and words facts."""
+
+from collections.abc import Collection
+from functools import cache
+from importlib import import_module
+
+from auditor.model.fact import Fact
+from auditor.rules.rule import Rule
+
+AREAS = ("catalog",)
+"""The modules of this package that hold a tuple `RULES`."""
+
+_LONGEST_LIST = 6
+
+
+@cache
+def all_rules() -> dict[str, Rule]:
+    """Every rule by id, in the order of the areas."""
+    found: dict[str, Rule] = {}
+    for area in AREAS:
+        for rule in import_module(f"auditor.rules.{area}").RULES:
+            if found.setdefault(rule.id, rule) is not rule:
+                raise ValueError(f"two rules have the id {rule.id}")
+    return found
+
+
+def enumerate_briefly(items: Collection[object]) -> str:
+    """`a, b and c`, or the first few and a count of the rest."""
+    words = sorted(map(str, items)) if isinstance(items, set | frozenset) else [str(item) for item in items]
+    if len(words) > _LONGEST_LIST:
+        words[_LONGEST_LIST - 1 :] = [f"{len(words) - _LONGEST_LIST + 1:,} more"]
+    return f"{', '.join(words[:-1])} and {words[-1]}" if len(words) > 1 else "".join(words) or "none"
+
+
+def word(fact: Fact) -> str:
+    """The fact's message. Details may be lists, and other facts."""
+    rule = all_rules()[fact.rule]
+    template = rule.cases[fact.case] if fact.case else rule.message
+    details = {name: _spell(value) for name, value in fact.details.items()}
+    return template.format_map({"subject": fact.subject} | details)
+
+
+def _spell(value: object) -> object:
+    if isinstance(value, Fact):
+        return word(value)
+    return enumerate_briefly(value) if isinstance(value, list | tuple | set | frozenset) else value

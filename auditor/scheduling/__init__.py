@@ -1,0 +1,1 @@
+"""Karpenter's planning and kube-scheduler's binding, pure and apart."""

@@ -1,0 +1,1 @@
+"""Files, YAML with positions, Terraform plans and kubectl."""
