@@ -7,7 +7,7 @@ export AWS_EC2_METADATA_DISABLED := true
 export AWS_ACCESS_KEY_ID := testing
 export AWS_SECRET_ACCESS_KEY := testing
 
-.PHONY: install run test lint lock
+.PHONY: catalog demo-collect install run test lint lock
 
 install: $(INSTALLED)
 
@@ -29,6 +29,9 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+catalog: install
+	$(BIN)/python -m auditor.catalog.build data/catalog
 
 lock:
 	$(BIN)/python -m pip install --quiet uv
