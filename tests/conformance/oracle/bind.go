@@ -1,0 +1,82 @@
+package main
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	helpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+)
+
+// bind places pods until no more can be: DaemonSets first, then by priority, then in the order of the input.
+func (w *world) bind() {
+	w.bindDaemons()
+	for progress := true; progress; {
+		progress = false
+		loads := lo.Filter(w.workloads, func(load *workload, _ int) bool { return len(load.pods) > 0 })
+		slices.SortStableFunc(loads, func(a, b *workload) int { return byPriority(a.pods[0], b.pods[0]) })
+		for _, load := range loads {
+			for i, pod := range load.pods {
+				if load.release(w.store); i < load.created && !isBound(pod) && w.bindPod(pod) {
+					progress = true
+				}
+			}
+		}
+	}
+}
+
+func byPriority(a, b *corev1.Pod) int {
+	return cmp.Compare(helpers.PodPriority(b), helpers.PodPriority(a))
+}
+
+func (w *world) bindPod(pod *corev1.Pod) bool {
+	nodes := w.binder.nodes
+	if planned := w.binder.node(w.planned[pod.UID]); planned != nil {
+		nodes = append([]fwk.NodeInfo{planned}, nodes...)
+	}
+	node, ok := lo.Find(nodes, w.binder.filter(pod))
+	if !ok {
+		node, ok = w.preempt(pod)
+	}
+	if ok {
+		w.binder.place(pod, node.Node().Name)
+	}
+	return ok
+}
+
+func (w *world) bindDaemons() {
+	for _, d := range w.daemons {
+		for _, node := range w.binder.nodes {
+			name := node.Node().Name
+			if d.pods[name] == nil && d.wants(node.Node()) && !d.runsOn(node) {
+				d.pods[name] = w.replica(d.pod, d.pod.Name+"-"+name)
+				w.store.add(d.pods[name])
+			}
+			if pod := d.pods[name]; pod != nil && !isBound(pod) && w.binder.filter(pod)(node) {
+				w.binder.place(pod, name)
+			}
+		}
+	}
+}
+
+// wants is the DaemonSet controller's test for creating a pod.
+func (d *daemon) wants(node *corev1.Node) bool {
+	matches, _ := nodeaffinity.GetRequiredNodeAffinity(d.pod).Match(node)
+	_, repelled := helpers.FindMatchingUntoleratedTaint(klog.Background(), node.Spec.Taints, d.pod.Spec.Tolerations, func(taint *corev1.Taint) bool {
+		return taint.Effect != corev1.TaintEffectPreferNoSchedule
+	}, false)
+	return matches && !repelled
+}
+
+// runsOn tells whether the input already holds the DaemonSet's pod for the node.
+func (d *daemon) runsOn(node fwk.NodeInfo) bool {
+	return lo.SomeBy(node.GetPods(), func(info fwk.PodInfo) bool {
+		pod := info.GetPod()
+		return pod.Namespace == d.pod.Namespace && len(pod.OwnerReferences) > 0 &&
+			pod.OwnerReferences[0].Kind == "DaemonSet" && pod.OwnerReferences[0].Name == d.pod.Name
+	})
+}
