@@ -1,10 +1,141 @@
-"""Writing files so that a failure loses nothing."""
+"""Reading text as people save it, and writing files so that a failure loses nothing."""
 
+import codecs
 import contextlib
+import io
 import os
 import stat
+import sys
+import zlib
+from typing import IO, NamedTuple
 
 from auditor.errors import AuditorError
+
+MAX_BYTES = 2 << 30
+TOO_LARGE = "the input is larger than the limit of 2 GiB (after decompression)"
+STDIN = "-"
+
+_CHUNK = 1 << 20
+_HELD_IN_MEMORY = 256 << 20
+_GZIP = b"\x1f\x8b"
+# UTF-32 comes first, since its little-endian mark starts with that of UTF-16.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+    (codecs.BOM_UTF8, "utf-8-sig"),
+)
+
+
+class Decoded(NamedTuple):
+    """A file's text, without a byte-order mark and with its own line endings, and how it was stored."""
+
+    text: str
+    encoding: str
+    compressed: bool
+
+
+def read_text(path: str | os.PathLike[str]) -> str:
+    """The text of a file in UTF-8, UTF-16 or UTF-32, gzipped or not. `-` is standard input."""
+    return read_decoded(path).text
+
+
+def decode_text(data: bytes, name: str) -> str:
+    """As `read_text`, for bytes in hand. Errors name `name`."""
+    return _decode_stream(io.BytesIO(data), name, MAX_BYTES).text
+
+
+def read_decoded(path: str | os.PathLike[str], limit: int = MAX_BYTES) -> Decoded:
+    """As `read_text`, and says how the text was stored. `limit` is what is left of `MAX_BYTES`."""
+    name = os.fspath(path)
+    try:
+        if name == STDIN:
+            if sys.stdin is None:
+                raise AuditorError("standard input is closed", name)
+            return _decode_pipe(sys.stdin.buffer, name, limit)
+        with open(name, "rb") as stream:
+            is_file = stat.S_ISREG(os.fstat(stream.fileno()).st_mode)
+            return (_decode_stream if is_file else _decode_pipe)(stream, name, limit)
+    except OSError as error:
+        raise AuditorError(f"cannot read: {error.strerror or error}", name) from error
+
+
+def _decode_pipe(pipe: IO[bytes], name: str, limit: int) -> Decoded:
+    """A pipe's size shows only at its end, so a long one waits on disk, where refusing it costs no memory."""
+    chunk = pipe.read(_CHUNK)
+    if len(chunk) < _CHUNK:
+        return _decode_stream(io.BytesIO(chunk), name, limit)
+    if not chunk.startswith(_GZIP):
+        _encoding_of(chunk, name)
+    import tempfile
+
+    with tempfile.SpooledTemporaryFile(_HELD_IN_MEMORY) as spool:
+        while chunk:
+            spool.write(chunk)
+            if spool.tell() > limit:
+                raise AuditorError(TOO_LARGE, name)
+            chunk = pipe.read(_CHUNK)
+        return _decode_stream(spool, name, limit)
+
+
+def _decode_stream(stream: IO[bytes], name: str, limit: int) -> Decoded:
+    if stream.seek(0, os.SEEK_END) > limit:
+        raise AuditorError(TOO_LARGE, name)
+    stream.seek(0)
+    head = stream.read(1024)
+    stream.seek(0)
+    compressed = head.startswith(_GZIP)
+    if not compressed:
+        _encoding_of(head, name)
+    data = _decompress(stream, name, limit) if compressed else stream.read()
+    encoding = _encoding_of(data, name)
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        cause = f"not valid {encoding.removesuffix('-sig').upper()} text ({error.reason}); save it as UTF-8"
+        raise AuditorError(cause, name, line) from None
+    if "\0" in text:
+        raise AuditorError("binary data (a NUL byte), not text", name, text.count("\n", 0, text.index("\0")) + 1)
+    return Decoded(text, encoding, compressed)
+
+
+def _decompress(stream: IO[bytes], name: str, limit: int) -> bytes:
+    """Keeps only so much on the first pass, so that a small file which unpacks without end exhausts nothing."""
+    import gzip
+
+    try:
+        with gzip.GzipFile(fileobj=stream, mode="rb") as unpacked:
+            chunks, size = [], 0
+            while chunk := unpacked.read(_CHUNK):
+                size += len(chunk)
+                if size > limit:
+                    raise AuditorError(TOO_LARGE, name)
+                if size <= _HELD_IN_MEMORY:
+                    chunks.append(chunk)
+            if size <= _HELD_IN_MEMORY:
+                return b"".join(chunks)
+            _encoding_of(chunks[0], name)
+            chunks.clear()
+            unpacked.seek(0)
+            return unpacked.read(size)
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise AuditorError("the gzip data is truncated or damaged", name) from error
+
+
+def _encoding_of(data: bytes, name: str) -> str:
+    head = data[:1024]
+    for mark, encoding in _MARKS:
+        if head.startswith(mark):
+            return encoding
+    if b"\0" not in head:
+        return "utf-8"
+    # Without a mark, UTF-16 shows in the zero half of each ASCII character.
+    even, odd = head[0::2].count(0), head[1::2].count(0)
+    if max(even, odd) > max(len(head) // 16, 8 * min(even, odd)):
+        return "utf-16-le" if odd > even else "utf-16-be"
+    raise AuditorError("binary data, not text", name)
 
 
 def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:

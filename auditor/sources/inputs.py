@@ -1,0 +1,182 @@
+"""Reads the paths that the user named into documents."""
+
+import gc
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from types import MappingProxyType
+
+from auditor.errors import AuditorError
+from auditor.files import MAX_BYTES, STDIN, TOO_LARGE, read_decoded
+from auditor.model.fact import Fact
+from auditor.model.origin import Document
+from auditor.rules.registry import word
+from auditor.sources import templates
+from auditor.sources.folders import is_excluded, walk
+from auditor.sources.objects import Contents, looks_like_manifest, read_objects, skipped_file
+from auditor.sources.source import Source
+
+_NO_VARIABLES: Mapping[str, str] = MappingProxyType({})
+
+
+class Inputs:
+    """All that was read, in order. Nothing in it is ever changed."""
+
+    def __init__(
+        self,
+        parts: Iterable[Contents] = (),
+        unread_kinds: frozenset[str] = frozenset(),
+        kubernetes_version: str | None = None,
+    ) -> None:
+        self.parts = tuple(parts)
+        self.unread_kinds = unread_kinds
+        self.kubernetes_version = kubernetes_version
+        """A live cluster's version, as `1.34.1`."""
+
+    @cached_property
+    def documents(self) -> list[Document]:
+        return [document for part in self.parts for document in part.documents]
+
+    @cached_property
+    def findings(self) -> list[Fact]:
+        return [fact for part in self.parts for fact in part.findings]
+
+    @cached_property
+    def skipped(self) -> list[Fact]:
+        return [fact for part in self.parts for fact in part.skipped]
+
+    @cached_property
+    def sources(self) -> dict[str, Source]:
+        return {part.source.name: part.source for part in self.parts if part.source}
+
+    @cached_property
+    def texts(self) -> dict[str, str]:
+        """Each file's text as the user wrote it, but for a byte-order mark."""
+        return {name: source.text for name, source in self.sources.items()}
+
+    def with_texts(self, texts: Mapping[str, str]) -> "Inputs":
+        """The same inputs with some files rewritten. Only those are parsed again."""
+        parts = [
+            read_objects(part.source.with_text(texts[part.source.name]))
+            if part.source and part.source.name in texts
+            else part
+            for part in self.parts
+        ]
+        return Inputs(parts, self.unread_kinds, self.kubernetes_version)
+
+    def __add__(self, other: "Inputs") -> "Inputs":
+        version = self.kubernetes_version or other.kubernetes_version
+        return Inputs(self.parts + other.parts, self.unread_kinds | other.unread_kinds, version)
+
+
+def inputs_from_text(text: str, name: str = "input.yaml", variables: Mapping[str, str] = _NO_VARIABLES) -> Inputs:
+    """The inputs of one file that exists only in memory."""
+    return Inputs([read_objects(Source(name, text, variables))])
+
+
+def read_inputs(
+    paths: Iterable[str | os.PathLike[str]],
+    *,
+    exclude: Sequence[str] = (),
+    variables: Mapping[str, str] | None = None,
+) -> Inputs:
+    """Read files, folders and `-`. A file that is reached twice is read once."""
+    reader = _Reader(variables or {})
+    entries = list(_expand([os.fspath(path) for path in paths], exclude))
+    reader.prepare([entry for entry, _ in entries if isinstance(entry, str)])
+    with collector_paused():
+        parts = [
+            Contents(skipped=[entry]) if isinstance(entry, Fact) else reader.read(entry, named)
+            for entry, named in entries
+        ]
+    return Inputs(parts)
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Parsing makes millions of containers and no cycles, and the collector would take most of its time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+def _expand(paths: list[str], exclude: Sequence[str]) -> Iterator[tuple[str | Fact, bool]]:
+    """Each file once, and whether the user named it."""
+    seen: set[str] = set()
+    for path in paths:
+        if not path or "\0" in path:
+            raise AuditorError(f"{path!r} is not a path")
+        is_folder = path != STDIN and os.path.isdir(path)
+        if is_folder and templates.is_chart(path):
+            raise _refusal(templates.unrendered_chart(path))
+        if path != STDIN and not is_folder and is_excluded(path, exclude):
+            continue
+        for entry in walk(path, exclude, seen) if is_folder else [path]:
+            if isinstance(entry, str):
+                real = entry if entry == STDIN else os.path.realpath(entry)
+                if real in seen:
+                    continue
+                seen.add(real)
+            yield entry, not is_folder
+
+
+def _refusal(fact: Fact) -> AuditorError:
+    return AuditorError(word(fact), fact.subject)
+
+
+class _Reader:
+    def __init__(self, variables: Mapping[str, str]) -> None:
+        self._variables = variables
+        self._left = MAX_BYTES
+        self._kustomizations = templates.Kustomizations()
+
+    def prepare(self, names: list[str]) -> None:
+        """Refuses too much input before any is read, and learns which files are patches."""
+        size = 0
+        for name in names:
+            size += os.path.getsize(name) if os.path.isfile(name) else 0
+            if size > MAX_BYTES:
+                raise AuditorError(TOO_LARGE, name)
+            if os.path.basename(name) in templates.KUSTOMIZATIONS:
+                self._kustomizations.load(os.path.dirname(name))
+
+    def read(self, name: str, named: bool) -> Contents:
+        if os.path.basename(name) in templates.KUSTOMIZATIONS and os.path.exists(name):
+            fact = self._kustomizations.verdict_on(name)
+            return Contents(findings=[fact]) if fact.rule == "unrendered-input" else Contents(skipped=[fact])
+        if name != STDIN and (patch := self._kustomizations.as_patch(name)):
+            return _pass_over(patch, named)
+        source = self._load(name)
+        try:
+            contents = read_objects(source)
+        except AuditorError as error:
+            if "the limit of" not in error.cause and (template := templates.unrendered_template(name, source.text)):
+                return _pass_over(template, named)
+            if named or looks_like_manifest(source.text) or "the limit of" in error.cause:
+                raise
+            return Contents(skipped=[skipped_file(name, "broken", cause=error.cause)])
+        if not any(isinstance(value, dict | list) for value in source.parsed.values):
+            # A renderer that failed leaves an empty pipe or file behind, and that must not pass as clean.
+            is_blank = not source.text.strip()
+            if name == STDIN or is_blank or any(value is not None for value in source.parsed.values):
+                return _pass_over(skipped_file(name, "empty" if is_blank else ""), named)
+            return Contents(skipped=[skipped_file(name, "empty")])
+        return contents if contents.documents else Contents(None, [], contents.findings, contents.skipped)
+
+    def _load(self, name: str) -> Source:
+        text, encoding, compressed = read_decoded(name, self._left)
+        self._left -= len(text)
+        # `patch` works on bytes, so it can change only a plain file in UTF-8.
+        editable = name != STDIN and os.path.isfile(name) and encoding.startswith("utf-8") and not compressed
+        return Source(name, text, self._variables, editable=editable, bom=encoding == "utf-8-sig")
+
+
+def _pass_over(why: Fact, named: bool) -> Contents:
+    if named:
+        raise _refusal(why)
+    return Contents(skipped=[why])

@@ -1,0 +1,56 @@
+"""What the YAML and JSON readers share: the tree that says where each value stands in the text."""
+
+from collections.abc import Iterator
+from typing import Any, Literal, Protocol
+
+from msgspec import Struct
+
+MAX_DEPTH = 200
+TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
+MERGE = "<<"
+
+
+class Node(Struct, eq=False):
+    """A value's extent, in characters from the start of the file."""
+
+    kind: Literal["mapping", "sequence", "scalar", "alias"]
+    start: int
+    end: int
+    flow: bool = False
+    """Whether a collection is written in brackets."""
+    style: str = ""
+    """A scalar's quote or block indicator."""
+    name: str = ""
+    """For a key, the string that it stands for."""
+    keys: list["Node"] = []
+    children: list["Node"] = []
+    target: "Node | None" = None
+    """What an alias refers to, if that is in the same object."""
+
+    def index_of(self, step: str | int) -> int | None:
+        """Which child a step of a path names. Of repeated keys, the last counts."""
+        if self.kind == "sequence":
+            return step if isinstance(step, int) and 0 <= step < len(self.children) else None
+        return next((index for index in reversed(range(len(self.keys))) if self.keys[index].name == step), None)
+
+    def walk(self) -> Iterator["Node"]:
+        """This node and all the values written inside it."""
+        waiting = [self]
+        while waiting:
+            node = waiting.pop()
+            yield node
+            waiting.extend(reversed(node.children))
+
+
+class Parsed(Protocol):
+    """A file's documents. Positions cost time only when they are asked for."""
+
+    values: list[Any]
+    with_duplicates: set[int]
+    """The documents in which some key is repeated."""
+
+    def bounds(self, document: int, item: int | None) -> tuple[int, int]:
+        """The extent of a document, or of one of its `items`."""
+
+    def tree(self, start: int, end: int) -> Node:
+        """The positions within an extent that `bounds` gave."""

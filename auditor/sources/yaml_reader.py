@@ -1,0 +1,255 @@
+"""Builds plain data from libyaml's events, as kubectl would read it."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import yaml
+from yaml import (
+    AliasEvent,
+    DocumentStartEvent,
+    MappingEndEvent,
+    MappingStartEvent,
+    ScalarEvent,
+    SequenceEndEvent,
+    SequenceStartEvent,
+)
+
+from auditor.errors import AuditorError
+from auditor.sources.placeholders import mask, substitute, unmask
+from auditor.sources.scalars import key_text, resolve, resolve_tagged
+from auditor.sources.syntax import MAX_DEPTH, MERGE, TOO_DEEP, Node
+
+_MAX_EXPANSION = 1000
+_MAX_ALIASED = 64 << 20
+TOO_EXPANDED = f"aliases expand this document past the limit of {_MAX_EXPANSION:,}-fold, or 64 MiB"
+
+_Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+
+
+def _events(text: str) -> Iterator[Any]:
+    return iter(_Loader(text).get_event, None)
+
+
+class _Spliced(list[Any]):
+    """Items that one placeholder in a `[...]` list stands for."""
+
+
+class ParsedYaml:
+    """The documents of a YAML text."""
+
+    def __init__(self, text: str, name: str, variables: Mapping[str, str]) -> None:
+        self.values: list[Any] = []
+        self.with_duplicates: set[int] = set()
+        self._text = mask(text)
+        self._variables = variables
+        self._bounds: dict[tuple[int, int | None], tuple[int, int]] = {}
+        self._plain: dict[str, Any] = {MERGE: MERGE}
+        self._event: Any = None
+        try:
+            self._read()
+        except yaml.MarkedYAMLError as error:
+            raise _syntax_error(error, text, name) from None
+        except yaml.reader.ReaderError as error:
+            line = text.encode().count(b"\n", 0, error.position) + 1
+            raise AuditorError(f"not valid YAML: {error.reason}", name, line) from None
+        except ValueError as error:
+            line = text.count("\n", 0, self._event.start_mark.index) + 1 if self._event else 1
+            raise AuditorError(str(error), name, line) from None
+
+    def bounds(self, document: int, item: int | None) -> tuple[int, int]:
+        return self._bounds.get((document, item)) or self._bounds[document, None]
+
+    def tree(self, start: int, end: int) -> Node:
+        indent = start - self._text.rfind("\n", max(0, start - 1000), start) - 1
+        indent = indent if indent < 1000 else 0
+        try:
+            return _tree(" " * indent + self._text[start:end], start - indent)
+        except (yaml.YAMLError, ValueError):
+            # The extent cannot be read apart from its file, as under a %TAG directive.
+            return Node("alias", start, end)
+
+    def _read(self) -> None:
+        self._events = _events(self._text)
+        for event in self._events:
+            if type(event) is not DocumentStartEvent:
+                continue
+            self._anchors: dict[str, tuple[Any, int, int]] = {}
+            self._aliased = self._deepest = 0
+            first = next(self._events)
+            value = self._value(first, 0, False)
+            start, end = first.start_mark.index, self._event.end_mark.index
+            if self._aliased > _MAX_EXPANSION * (end - start):
+                self._event = first
+                raise ValueError(TOO_EXPANDED)
+            self._bounds[len(self.values), None] = start, end
+            self.values.append(value)
+
+    def _value(self, event: Any, depth: int, in_flow_list: bool, *, is_items: bool = False) -> Any:
+        """The value that starts with `event`. Leaves its last event in `self._event`."""
+        self._event = event
+        kind = type(event)
+        if kind is AliasEvent:
+            return self._alias(event, depth)
+        anchor = event.anchor
+        if anchor:
+            aliased, deepest, self._deepest = self._aliased, self._deepest, depth
+        value: Any
+        if kind is ScalarEvent:
+            value = self._scalar(event, in_flow_list)
+        else:
+            if depth >= self._deepest:
+                self._reach(depth + 1)
+            is_mapping = kind is MappingStartEvent
+            value = self._mapping(depth + 1) if is_mapping else self._sequence(depth + 1, event.flow_style, is_items)
+        if anchor:
+            size = self._event.end_mark.index - event.start_mark.index + self._aliased - aliased
+            self._anchors[anchor] = value, size, self._deepest - depth
+            self._deepest = max(deepest, self._deepest)
+        return value
+
+    def _reach(self, depth: int) -> None:
+        if depth > MAX_DEPTH:
+            raise ValueError(TOO_DEEP)
+        self._deepest = max(depth, self._deepest)
+
+    def _alias(self, event: Any, depth: int) -> Any:
+        if event.anchor not in self._anchors:
+            raise ValueError(
+                "an alias (*) has no finished anchor (&) before it in this document; quote it if it is text"
+            )
+        value, size, height = self._anchors[event.anchor]
+        self._reach(depth + height)
+        self._aliased += size
+        if self._aliased > _MAX_ALIASED:
+            raise ValueError(TOO_EXPANDED)
+        return value
+
+    def _mapping(self, depth: int) -> dict[str, Any]:
+        result: dict[str, Any] = {}
+        merged: set[str] = set()
+        events, plain = self._events, self._plain
+        for event in events:
+            if type(event) is MappingEndEvent:
+                break
+            # Most keys and values have been seen before, and take the short way.
+            is_plain = type(event) is ScalarEvent and not (event.style or event.anchor or event.tag)
+            key = plain.get(event.value) if is_plain else None
+            if type(key) is not str:
+                key = key_text(self._value(event, depth, False))
+            event = next(events)
+            if type(event) is ScalarEvent and not (event.style or event.anchor or event.tag) and event.value in plain:
+                value = plain[event.value]
+            else:
+                value = self._value(event, depth, False, is_items=depth == 1 and key == "items")
+            if key == MERGE and is_plain:
+                self._event = event
+                _merge(value, result, merged)
+                continue
+            if key in result:
+                if key not in merged:
+                    self.with_duplicates.add(len(self.values))
+                merged.discard(key)
+            result[key] = value
+        self._event = event
+        return result
+
+    def _sequence(self, depth: int, flow: bool, is_items: bool) -> list[Any]:
+        result: list[Any] = []
+        for event in self._events:
+            if type(event) is SequenceEndEvent:
+                break
+            value = self._value(event, depth, flow)
+            if is_items:
+                self._bounds[len(self.values), len(result)] = event.start_mark.index, self._event.end_mark.index
+            if type(value) is _Spliced:
+                result.extend(value)
+            else:
+                result.append(value)
+        self._event = event
+        return result
+
+    def _scalar(self, event: Any, in_flow_list: bool) -> Any:
+        written = text = event.value
+        if "$" in text or "<" in text:
+            written = unmask(text)
+            text = substitute(written, self._variables)
+        if event.tag:
+            return resolve_tagged(text, event.tag)
+        if event.style:
+            return text
+        if text != written:
+            return _filled_in(text, in_flow_list)
+        value = self._plain[event.value] = resolve(text)
+        return value
+
+
+def _filled_in(text: str, in_flow_list: bool) -> Any:
+    """An unquoted placeholder's value is YAML too, as it would be after envsubst."""
+    spliced = in_flow_list and "," in text
+    if spliced or text.startswith(("[", "{", '"', "'")):
+        try:
+            values = ParsedYaml(f"[{text}]" if spliced else text, "", {}).values
+        except AuditorError:
+            return text
+        return _Spliced(values[0]) if spliced else values[0]
+    return resolve(text.strip())
+
+
+def _merge(value: Any, result: dict[str, Any], merged: set[str]) -> None:
+    """kubectl lets `<<` override the keys above it, against the YAML specification. Of a list, the first wins."""
+    for mapping in reversed(value) if isinstance(value, list) else [value]:
+        if not isinstance(mapping, dict):
+            raise ValueError("the merge key << needs a mapping, or a list of mappings")
+        merged.update(mapping.keys() - result.keys())
+        result.update(mapping)
+
+
+def _syntax_error(error: yaml.MarkedYAMLError, text: str, name: str) -> AuditorError:
+    """Uses libyaml's own words alone, since the line itself may hold a secret."""
+
+    def line_of(mark: Any) -> int:
+        return text.count("\n", 0, min(mark.index, len(text) - 1)) + 1
+
+    line = line_of(error.problem_mark) if error.problem_mark else 1
+    cause = f"not valid YAML: {error.problem}"
+    if error.context and error.context_mark and line_of(error.context_mark) != line:
+        cause += f" ({error.context} that starts on line {line_of(error.context_mark)})"
+    if error.problem_mark and text[error.problem_mark.index : error.problem_mark.index + 1] == "\t":
+        cause += "; indent with spaces, not tabs"
+    return AuditorError(cause, name, line)
+
+
+def _tree(text: str, shift: int) -> Node:
+    top = Node("sequence", 0, 0)
+    open_nodes = [top]
+    anchors: dict[str, Node] = {}
+    for event in _events(text):
+        kind = type(event)
+        start, end = event.start_mark.index + shift, event.end_mark.index + shift
+        if kind is MappingEndEvent or kind is SequenceEndEvent:
+            node = open_nodes.pop()
+            node.end = end if node.flow else node.children[-1].end
+            continue
+        if kind is ScalarEvent:
+            node = Node("scalar", start, end, style=event.style or "")
+        elif kind is AliasEvent:
+            node = Node("alias", start, end, target=anchors.get(event.anchor))
+        elif kind is MappingStartEvent or kind is SequenceStartEvent:
+            node = Node("mapping" if kind is MappingStartEvent else "sequence", start, end, bool(event.flow_style))
+        else:
+            continue
+        if event.anchor and kind is not AliasEvent:
+            anchors[event.anchor] = node
+        parent = open_nodes[-1]
+        if parent.kind == "mapping" and len(parent.keys) == len(parent.children):
+            if kind is ScalarEvent:
+                written = unmask(event.value)
+                node.name = written if event.style or event.tag else key_text(resolve(written))
+            parent.keys.append(node)
+        else:
+            parent.children.append(node)
+        if node.kind in ("mapping", "sequence"):
+            open_nodes.append(node)
+    if not top.children:
+        raise ValueError("no value")
+    return top.children[0]
