@@ -10,17 +10,37 @@ from auditor.errors import AuditorError
 from auditor.version import __version__
 
 if TYPE_CHECKING:
+    from auditor.api.audit import audit
+    from auditor.api.explain import explain
+    from auditor.api.export import capability_table, export
+    from auditor.results.audit import AuditResult
+    from auditor.results.capabilities import ExportResult
     from auditor.results.check import CheckResult
+    from auditor.results.rules import ExplainResult
 
 # Loaded on first use, so that `auditor check` never pays for pandas or boto3.
 _MODULE_OF = {
     "CheckResult": "auditor.results.check",
+    "audit": "auditor.api.audit",
+    "AuditResult": "auditor.results.audit",
+    "export": "auditor.api.export",
+    "capability_table": "auditor.api.export",
+    "ExportResult": "auditor.results.capabilities",
+    "explain": "auditor.api.explain",
+    "ExplainResult": "auditor.results.rules",
 }
 
 __all__ = [
+    "AuditResult",
     "AuditorError",
     "CheckResult",
+    "ExplainResult",
+    "ExportResult",
     "__version__",
+    "audit",
+    "capability_table",
+    "explain",
+    "export",
 ]
 
 if not TYPE_CHECKING:

@@ -164,6 +164,18 @@ class InstanceType(_Record, frozen=True):
         return self.gpu_info.devices if self.gpu_info else ()
 
     @property
+    def accelerators(self) -> dict[str, GpuInfo | NeuronInfo | InferenceInfo | MediaInfo | FpgaInfo]:
+        """Those of the five accelerator keys that are present, by kind. Where two list one chip, the first counts."""
+        infos: dict[str, GpuInfo | NeuronInfo | InferenceInfo | MediaInfo | FpgaInfo | None] = {
+            "gpu": self.gpu_info,
+            "neuron": self.neuron_info,
+            "inference": self.inference_accelerator_info,
+            "media": self.media_accelerator_info,
+            "fpga": self.fpga_info,
+        }
+        return {kind: info for kind, info in infos.items() if info}
+
+    @property
     def has_accelerator(self) -> bool:
         """Whether any of the five accelerator keys is present."""
         return bool(

@@ -36,3 +36,8 @@ class Region(Struct, frozen=True, eq=False):
     """By code. A missing quota is unknown."""
     offered_not_described: tuple[str, ...] = ()
     described_not_offered: tuple[str, ...] = ()
+
+    @property
+    def availability_zones(self) -> tuple[str, ...]:
+        """The names of the zones that count in "2 of 3 zones": neither Local nor Wavelength Zones."""
+        return tuple(zone.name for zone in self.zones if zone.kind == "availability-zone")

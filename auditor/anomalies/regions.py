@@ -1,0 +1,68 @@
+"""Anomalies that show only beside the region's other types, or in its offerings."""
+
+from collections.abc import Iterator, Sequence
+
+from auditor.anomalies.records import is_whole
+from auditor.model.fact import Fact
+from auditor.model.instance import InstanceType
+from auditor.model.region import Region
+from auditor.nodes.labels import kebab
+
+
+def region_facts(region: Region) -> Iterator[Fact]:
+    """Every such rule that holds in the region, whatever other regions are audited with it."""
+    accelerated = [instance for instance in region.types if instance.has_accelerator]
+    with_gpus = [instance for instance in accelerated if instance.gpu_info]
+    yield from _undescribed(region.types, accelerated)
+    yield from _shared_names(with_gpus)
+    yield from _shrinking_counts(with_gpus)
+    yield from _zones(region, accelerated)
+    yield from (Fact("offered-not-described", subject=name) for name in region.offered_not_described)
+    yield from (Fact("described-not-offered", subject=name) for name in region.described_not_offered)
+
+
+def _undescribed(types: Sequence[InstanceType], accelerated: Sequence[InstanceType]) -> Iterator[Fact]:
+    categories = tuple({instance.category for instance in accelerated if instance.category})
+    for instance in types:
+        suspect = instance.name.startswith(categories) and not instance.has_accelerator
+        if suspect and instance.category in categories and is_whole(instance):
+            yield Fact("accelerator-undescribed", {"category": instance.category}, subject=instance.name)
+
+
+def _shared_names(with_gpus: Sequence[InstanceType]) -> Iterator[Fact]:
+    known = [(instance, gpu) for instance in with_gpus for gpu in instance.gpus if gpu.name and gpu.memory_info.mib]
+    sizes: dict[str, set[int | None]] = {}
+    for _, gpu in known:
+        sizes.setdefault(kebab(gpu.name), set()).add(gpu.memory_info.mib)
+    for instance, gpu in known:
+        if len(sizes[kebab(gpu.name)]) > 1:
+            yield Fact("gpu-name-shared", {"name": gpu.name, "mib": gpu.memory_info.mib}, subject=instance.name)
+
+
+def _shrinking_counts(with_gpus: Sequence[InstanceType]) -> Iterator[Fact]:
+    families: dict[str, list[tuple[int, int, str]]] = {}
+    for instance in with_gpus:
+        if instance.vcpus and all(gpu.count is not None for gpu in instance.gpus):
+            count = sum(gpu.count or 0 for gpu in instance.gpus)
+            families.setdefault(instance.family, []).append((instance.vcpus, count, instance.name))
+    for sizes in families.values():
+        most = 0
+        for _, count, name in sorted(sizes):
+            if count < most:
+                yield Fact("gpu-count-not-monotonic", {"count": count}, subject=name)
+            most = max(most, count)
+
+
+def _zones(region: Region, accelerated: Sequence[InstanceType]) -> Iterator[Fact]:
+    if region.offerings is None:
+        return
+    zones = region.availability_zones
+    without_gpu = set(zones)
+    for instance in accelerated:
+        offering = [zone for zone in region.offerings.get(instance.name, ()) if zone in zones]
+        if instance.gpu_info:
+            without_gpu.difference_update(offering)
+        if len(offering) == 1 < len(zones):
+            yield Fact("accelerator-single-zone", {"zones": offering}, subject=instance.name)
+    if without_gpu and all(map(is_whole, region.types)):
+        yield from (Fact("zones-without-gpu", subject=zone) for zone in sorted(without_gpu))

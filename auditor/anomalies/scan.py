@@ -1,0 +1,101 @@
+"""Runs the catalog rules over regions, and merges what they find into findings."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from msgspec.structs import replace
+
+from auditor.anomalies.records import record_facts
+from auditor.anomalies.regions import region_facts
+from auditor.model.fact import Fact
+from auditor.model.instance import InstanceType
+from auditor.model.region import Region
+from auditor.results.audit import Anomaly
+from auditor.results.check import CheckResult
+from auditor.results.common import SEVERITY_ORDER
+from auditor.rules.registry import all_rules, word
+
+Facts = dict[str, list[Fact]]
+"""By the region in which they hold."""
+
+
+def scan(regions: Sequence[Region]) -> Facts:
+    """Every catalog rule that holds in each region."""
+    # Regions share their records, so each is examined once. Its id is a far cheaper key than its value.
+    by_record: dict[int, list[Fact]] = {}
+    found: Facts = {}
+    for region in regions:
+        facts = found[region.name] = list(region_facts(region))
+        for instance in region.types:
+            if id(instance) not in by_record:
+                by_record[id(instance)] = [replace(fact, subject=instance.name) for fact in record_facts(instance)]
+            facts += by_record[id(instance)]
+    for region_name, instance in _in_one_region(regions):
+        found[region_name].append(Fact("accelerator-one-region", {"regions": len(regions)}, subject=instance.name))
+    return found
+
+
+def _in_one_region(regions: Sequence[Region]) -> Iterable[tuple[str, InstanceType]]:
+    places: dict[str, list[tuple[str, InstanceType]]] = {}
+    for region in regions if len(regions) > 1 else ():
+        for instance in region.types:
+            if instance.has_accelerator:
+                places.setdefault(instance.name, []).append((region.name, instance))
+    return [each[0] for each in places.values() if len(each) == 1]
+
+
+def serious(facts: Iterable[Fact]) -> list[Fact]:
+    """The errors and warnings among the facts, the errors first."""
+    rules = all_rules()
+    kept = [fact for fact in facts if rules[fact.rule].severity != "info"]
+    return sorted(kept, key=lambda fact: (SEVERITY_ORDER[rules[fact.rule].severity], fact.rule))
+
+
+def rules_by_subject(facts: Iterable[Fact]) -> dict[str, tuple[str, ...]]:
+    """For each type, the ids of the error and warning rules that hold."""
+    found: dict[str, dict[str, None]] = {}
+    for fact in serious(facts):
+        found.setdefault(fact.subject, {})[fact.rule] = None
+    return {subject: tuple(rules) for subject, rules in found.items()}
+
+
+def pools_by_type(result: CheckResult | None) -> dict[str, list[str]]:
+    """For each type, the ids of the NodePools that allow it."""
+    pools: dict[str, list[str]] = {}
+    for pool in result.nodepools if result else ():
+        for name in pool.instance_types:
+            pools.setdefault(name, []).append(f"NodePool/{pool.name}")
+    return pools
+
+
+def findings(facts: Facts, checks: Mapping[str, CheckResult]) -> tuple[Anomaly, ...]:
+    """One finding for each rule and subject. Those that affect a NodePool of `checks` come first, then the errors."""
+    places: dict[tuple[str, str], dict[str, Fact]] = {}
+    for region, of_region in sorted(facts.items()):
+        for fact in of_region:
+            places.setdefault((fact.rule, fact.subject), {}).setdefault(region, fact)
+    pools = {region: pools_by_type(checks.get(region)) for region in facts}
+    position = {rule: index for index, rule in enumerate(all_rules())}
+    merged = [each for by_region in places.values() for each in _merge(by_region, pools)]
+    merged.sort(key=lambda each: (not each.affects, SEVERITY_ORDER[each.severity], position[each.rule], each.subject))
+    return tuple(merged)
+
+
+def _merge(by_region: dict[str, Fact], pools: dict[str, dict[str, list[str]]]) -> Iterator[Anomaly]:
+    """Regions share a finding unless EC2 describes the type differently in them."""
+    zones = [zone for fact in by_region.values() for zone in fact.details.get("zones", ())]
+    regions_saying: dict[str, list[str]] = {}
+    for region, fact in by_region.items():
+        regions_saying.setdefault(word(replace(fact, details={"zones": zones}) if zones else fact), []).append(region)
+    for message, regions in regions_saying.items():
+        fact = by_region[regions[0]]
+        rule = all_rules()[fact.rule]
+        yield Anomaly(
+            rule=rule.id,
+            severity=rule.severity,
+            subject=fact.subject,
+            regions=tuple(regions),
+            message=message,
+            effect=rule.explanation,
+            remedy=rule.remedy,
+            affects=tuple(sorted({pool for region in regions for pool in pools[region].get(fact.subject, ())})),
+        )

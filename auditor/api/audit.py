@@ -1,0 +1,33 @@
+"""`auditor.audit`."""
+
+from auditor.anomalies.records import is_whole
+from auditor.anomalies.scan import findings, scan
+from auditor.api.regional import Names, Paths, as_names, check_regions, pool_ids, read_manifests, regions_of
+from auditor.catalog.catalog import Catalog
+from auditor.catalog.load import FilePath, open_catalog
+from auditor.results.audit import AuditResult
+from auditor.results.check import CheckResult
+
+
+def audit(catalog: Catalog | FilePath | None = None, *, regions: Names = (), manifests: Paths = ()) -> AuditResult:
+    """The anomalies of a catalog, by default the bundled one, in all its regions or in those given.
+
+    With `manifests`, the findings on types that their NodePools allow come first.
+    """
+    opened = open_catalog(catalog, regions=as_names(regions))
+    return audit_of(opened, check_regions(read_manifests(manifests), opened, opened.regions))
+
+
+def audit_of(catalog: Catalog, checks: dict[str, CheckResult]) -> AuditResult:
+    """The audit of an open catalog, given the manifests' prediction in each of its regions."""
+    regions = regions_of(catalog)
+    types = {instance.name: instance for region in regions for instance in region.types}
+    return AuditResult(
+        catalog=catalog.info,
+        regions=catalog.regions,
+        missing_regions=catalog.missing_regions,
+        instance_types=len(types),
+        partial_types=sum(not is_whole(instance) for instance in types.values()),
+        nodepools=pool_ids(checks),
+        findings=findings(scan(regions), checks),
+    )

@@ -1,0 +1,32 @@
+"""`auditor.explain`."""
+
+import difflib
+from importlib import import_module
+
+from auditor.errors import AuditorError
+from auditor.results.rules import ExplainResult, RuleInfo
+from auditor.rules.registry import AREAS
+
+
+def explain(rule: str | None = None) -> ExplainResult:
+    """Every rule, or the one with this id."""
+    rules = {
+        each.id: RuleInfo(
+            id=each.id,
+            severity=each.severity,
+            area=area.replace("_", "-"),
+            title=each.title,
+            explanation=each.explanation,
+            remedy=each.remedy,
+        )
+        for area in AREAS
+        for each in import_module(f"auditor.rules.{area}").RULES
+    }
+    if rule is None:
+        return ExplainResult(rules=tuple(rules.values()))
+    if rule in rules:
+        return ExplainResult(rules=(rules[rule],))
+    spelt = rule.strip("[] ").lower().replace("_", "-")
+    near = difflib.get_close_matches(spelt, rules, cutoff=0.75) or [name for name in rules if spelt and spelt in name]
+    hint = f"did you mean {' or '.join(near[:3])}?" if near else "`auditor explain` lists them all"
+    raise AuditorError(f"no rule has the id {rule!r}; {hint}")

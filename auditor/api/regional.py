@@ -1,0 +1,73 @@
+"""What the functions that cover many regions have in common."""
+
+import os
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from auditor.catalog.catalog import Catalog
+from auditor.catalog.load import FilePath, open_catalog
+from auditor.errors import AuditorError
+from auditor.model.region import Region
+from auditor.results.check import CheckResult
+from auditor.tables.filters import TypeFilter
+
+if TYPE_CHECKING:
+    from auditor.sources.inputs import Inputs
+
+Names = str | Iterable[str]
+Paths = FilePath | Iterable[FilePath]
+
+
+def as_names(names: Names) -> tuple[str, ...]:
+    """One name or several, as a tuple."""
+    return (names,) if isinstance(names, str) else tuple(names)
+
+
+def read_manifests(paths: Paths) -> "Inputs | None":
+    """The manifests, read once for all regions; None if no path is given."""
+    names = [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    if not names:
+        return None
+    from auditor.sources.inputs import read_inputs
+
+    return read_inputs(names)
+
+
+def regions_of(catalog: Catalog) -> list[Region]:
+    """Every region of the catalog, read."""
+    return [catalog.region(name) for name in catalog.regions]
+
+
+def check_regions(manifests: "Inputs | None", catalog: Catalog, regions: Iterable[str]) -> dict[str, CheckResult]:
+    """The manifests' prediction in each region, or nothing without manifests."""
+    if manifests is None:
+        return {}
+    from auditor.api.check import check
+
+    return {name: check(manifests, region=name, catalog=catalog, fixes=False) for name in regions}
+
+
+def pool_ids(checks: dict[str, CheckResult]) -> tuple[str, ...] | None:
+    """The ids of the manifests' NodePools; None without manifests."""
+    if not checks:
+        return None
+    ids = {f"NodePool/{pool.name}" for result in checks.values() for pool in result.nodepools}
+    if not ids:
+        # Going on would hide every finding from --fail-on, and a scheduled job would never fail again.
+        refused = sorted({name for result in checks.values() for name in result.invalid})
+        raise AuditorError(
+            "the manifests hold no NodePool that Karpenter would use"
+            + (f"; `auditor check` says why {refused[0]} is refused" if refused else "")
+        )
+    return tuple(sorted(ids))
+
+
+def refuse_misspellings(wanted: TypeFilter, catalog: Catalog) -> None:
+    """Stop at a GPU name or family that no catalog at hand has. One that these regions merely lack is no mistake."""
+    if not (wanted.gpu_names or wanted.families):
+        return
+    types = {instance.name: instance for region in regions_of(catalog) for instance in region.types}
+    if wanted.unknown_names(types.values()):
+        types |= {instance.name: instance for region in regions_of(open_catalog()) for instance in region.types}
+        if complaints := wanted.unknown_names(types.values()):
+            raise AuditorError(complaints[0])

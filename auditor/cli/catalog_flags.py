@@ -1,0 +1,72 @@
+"""The flags of the commands that cover many regions."""
+
+import functools
+import os
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from auditor.catalog.load import open_catalog
+from auditor.cli import options
+from auditor.output.escape import one_line
+
+manifests = click.option(
+    "--manifests",
+    multiple=True,
+    type=click.Path(allow_dash=True),
+    help="Put first what touches the NodePools in this file or folder, and fail on nothing else; repeat for more.",
+)
+verbose = click.option("-v", "--verbose", is_flag=True, help="List everything, not only what fits on a screen.")
+
+_FILTERS = (
+    click.option(
+        "--gpu-name", "gpu_names", multiple=True, metavar="NAME", help="A GPU, such as l40s; repeat for more."
+    ),
+    click.option("--min-gpus", type=click.IntRange(1), metavar="N", help="At least this many GPUs in one instance."),
+    click.option("--min-gpu-memory", metavar="SIZE", help="At least this much in one GPU: 24 (GB, as sold) or 22Gi."),
+    click.option("--family", "families", multiple=True, metavar="NAME", help="A family, such as g6e; repeat for more."),
+    click.option("--architecture", metavar="ARCH", help="amd64 or arm64."),
+)
+
+
+def filters(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The flags that narrow instance types."""
+    for option in reversed(_FILTERS):
+        function = option(function)
+    return function
+
+
+def catalog(*include: str) -> options.Decorator:
+    """The flags that choose a catalog. The command gets it open, as `catalog`, once its warnings are printed.
+
+    `include` is what the command reads besides the types: `prices`, `quotas`.
+    """
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(function)
+        def opening(**flags: Any) -> Any:
+            names = ("catalog", "regions", "all_regions", "from_aws", "profile", "prices")
+            opened = open_catalog(**{name: flags.pop(name) for name in names if name in flags}, include=include)
+            for warning in opened.warnings:
+                note(f"warning: {warning}")
+            return function(catalog=opened, **flags)
+
+        decorated = options.prices(opening) if "prices" in include else opening
+        for option in (options.profile, options.from_aws, options.catalog, options.all_regions, options.regions):
+            decorated = option(decorated)
+        return decorated
+
+    return decorate
+
+
+def note(line: str) -> None:
+    """Say something on standard error, beside the result."""
+    click.echo(one_line(line), err=True)
+
+
+def show(content: str | bytes, path: str | None) -> None:
+    """Write a result, keeping its colours only for a terminal."""
+    coloured = path is None and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    options.emit(click.unstyle(content) if isinstance(content, str) and not coloured else content, path)

@@ -1,0 +1,42 @@
+"""What `audit` returns. The JSON output is these records, field for field."""
+
+from msgspec import Struct
+
+from auditor.results.common import SCHEMA_VERSION, CatalogInfo, Severity
+
+
+class Anomaly(Struct, frozen=True, kw_only=True):
+    """A rule that holds for one instance type or zone, in all the regions named."""
+
+    rule: str
+    severity: Severity
+    subject: str
+    """The instance type; for `zones-without-gpu`, the zone."""
+    regions: tuple[str, ...]
+    message: str
+    effect: str
+    """What Karpenter makes of it."""
+    remedy: str
+    affects: tuple[str, ...] = ()
+    """The ids of the given NodePools that allow the type."""
+
+
+class AuditResult(Struct, frozen=True, kw_only=True):
+    """A catalog's anomalies: those that affect the manifests first, then by severity."""
+
+    schema_version: int = SCHEMA_VERSION
+    catalog: CatalogInfo
+    regions: tuple[str, ...]
+    missing_regions: tuple[str, ...] = ()
+    instance_types: int
+    """How many different types were examined."""
+    partial_types: int = 0
+    """How many of them lack fields, as in a `--query` projection. Rules that need those fields pass over them."""
+    nodepools: tuple[str, ...] | None = None
+    """The ids of the NodePools in the manifests; None without manifests."""
+    findings: tuple[Anomaly, ...]
+
+    @property
+    def relevant(self) -> tuple[Anomaly, ...]:
+        """The findings that `--fail-on` weighs: with manifests, only those that affect them."""
+        return tuple(each for each in self.findings if self.nodepools is None or each.affects)
