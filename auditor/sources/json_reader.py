@@ -115,21 +115,26 @@ class ParsedJson:
         return [(node.start, node.end) for node in root.children[root.index_of("items") or 0].children]
 
     def tree(self, start: int, end: int) -> Node:
-        top = Node("sequence", 0, 0)
-        open_nodes = [top]
-        for match in _TOKEN.finditer(self._text, start, end):
-            token, parent = match[0], open_nodes[-1]
-            if token in "]}":
-                open_nodes.pop().end = match.end()
-            elif token in "[{":
-                open_nodes.append(Node("mapping" if token == "{" else "sequence", *match.span(), flow=True))
-                parent.children.append(open_nodes[-1])
-            elif parent.kind == "mapping" and len(parent.keys) == len(parent.children):
-                name = json.loads(token) if "\\" in token else token[1:-1]
-                parent.keys.append(Node("scalar", *match.span(), style='"', name=name))
-            else:
-                parent.children.append(Node("scalar", *match.span(), style='"' if token[0] == '"' else ""))
-        return top.children[0]
+        return json_tree(self._text, start, end)
+
+
+def json_tree(text: str, start: int, end: int) -> Node:
+    """The positions in a stretch of valid JSON."""
+    top = Node("sequence", 0, 0)
+    open_nodes = [top]
+    for match in _TOKEN.finditer(text, start, end):
+        token, parent = match[0], open_nodes[-1]
+        if token in "]}":
+            open_nodes.pop().end = match.end()
+        elif token in "[{":
+            open_nodes.append(Node("mapping" if token == "{" else "sequence", *match.span(), flow=True))
+            parent.children.append(open_nodes[-1])
+        elif parent.kind == "mapping" and len(parent.keys) == len(parent.children):
+            name = json.loads(token) if "\\" in token else token[1:-1]
+            parent.keys.append(Node("scalar", *match.span(), style='"', name=name))
+        else:
+            parent.children.append(Node("scalar", *match.span(), style='"' if token[0] == '"' else ""))
+    return top.children[0]
 
 
 def _skip_space(text: str, position: int) -> int:

@@ -66,17 +66,18 @@ class Locator:
         column = start - line_start + 1
         is_whole = len(line) <= _LONGEST_SHOWN
         end_column = (min(end - line_start, len(line.rstrip())) if is_whole else min(end - line_start, column)) + 1
-        shown = is_whole and self.source.quotable and not self._is_private(line_start, line_start + len(line))
+        shown = is_whole and self.source.quotable and not self.is_private(line_start, line_start + len(line))
         return Span(number, column, max(column + 1, end_column), line if shown else "")
 
     def _line(self, offset: int) -> tuple[int, int, str]:
         number, start = self.source.line_at(offset)
         return number, start, self.source.text[start : start + _LONGEST_SHOWN + 2].partition("\n")[0].rstrip("\r")
 
-    def _is_private(self, start: int, end: int) -> bool:
+    def is_private(self, start: int, end: int) -> bool:
+        """Whether the line with this extent may hold a secret, or anything of another object."""
         first, last = self.bounds
         text = self.source.text
-        beside = (text[start:first] + text[last:end]).strip(_PUNCTUATION)
+        beside = (text[start : min(first, end)] + text[max(last, start) : end]).strip(_PUNCTUATION)
         if beside and not beside.startswith("#"):
             return True
         return any(low < end and start < high for low, high in self._private)

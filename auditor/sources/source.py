@@ -26,9 +26,14 @@ class Source:
         self.variables = variables
         self.editable = editable
         self.bom = bom
+        self.quotable = True
+        self._revised: Source | None = None
 
     def with_text(self, text: str) -> "Source":
-        return Source(self.name, text, self.variables, editable=self.editable, bom=self.bom)
+        """The same file with another text. The last one is kept, so that an edit is parsed only once."""
+        if self._revised is None or self._revised.text != text:
+            self._revised = Source(self.name, text, self.variables, editable=self.editable, bom=self.bom)
+        return self._revised
 
     @cached_property
     def parsed(self) -> Parsed:
@@ -42,8 +47,6 @@ class Source:
         # the user's own, and neither a patch nor a quoted line can come from it.
         self.text, self.variables, self.editable, self.quotable = filled, {}, False, False
         return self._parse()
-
-    quotable = True
 
     def _parse(self) -> Parsed:
         if not _STARTS_AS_JSON.match(self.text[:_BLOCK]):

@@ -63,7 +63,7 @@ class ParsedYaml:
         indent = start - self._text.rfind("\n", max(0, start - 1000), start) - 1
         indent = indent if indent < 1000 else 0
         try:
-            return _tree(" " * indent + self._text[start:end], start - indent)
+            return yaml_tree(" " * indent + self._text[start:end], start - indent)
         except (yaml.YAMLError, ValueError):
             # The extent cannot be read apart from its file, as under a %TAG directive.
             return Node("alias", start, end)
@@ -219,7 +219,8 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, name: str) -> AuditorE
     return AuditorError(cause, name, line)
 
 
-def _tree(text: str, shift: int) -> Node:
+def yaml_tree(text: str, shift: int = 0) -> Node:
+    """The positions in the first document of a masked text, each moved by `shift`."""
     top = Node("sequence", 0, 0)
     open_nodes = [top]
     anchors: dict[str, Node] = {}
