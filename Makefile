@@ -30,6 +30,11 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+demo-collect: install
+	mkdir -p build
+	$(BIN)/python -m tests.fake_aws --moto -- $(BIN)/auditor collect --region ap-northeast-1 --output build/snapshot.json
+	$(BIN)/auditor audit --catalog build/snapshot.json
+
 catalog: install
 	$(BIN)/python -m auditor.catalog.build data/catalog
 

@@ -11,8 +11,11 @@ from auditor.version import __version__
 
 if TYPE_CHECKING:
     from auditor.api.audit import audit
+    from auditor.api.catalog import load_catalog
+    from auditor.api.collect import collect
     from auditor.api.explain import explain
     from auditor.api.export import capability_table, export
+    from auditor.catalog.catalog import Catalog
     from auditor.results.audit import AuditResult
     from auditor.results.capabilities import ExportResult
     from auditor.results.check import CheckResult
@@ -20,6 +23,9 @@ if TYPE_CHECKING:
 
 # Loaded on first use, so that `auditor check` never pays for pandas or boto3.
 _MODULE_OF = {
+    "Catalog": "auditor.catalog.catalog",
+    "collect": "auditor.api.collect",
+    "load_catalog": "auditor.api.catalog",
     "CheckResult": "auditor.results.check",
     "audit": "auditor.api.audit",
     "AuditResult": "auditor.results.audit",
@@ -33,14 +39,17 @@ _MODULE_OF = {
 __all__ = [
     "AuditResult",
     "AuditorError",
+    "Catalog",
     "CheckResult",
     "ExplainResult",
     "ExportResult",
     "__version__",
     "audit",
     "capability_table",
+    "collect",
     "explain",
     "export",
+    "load_catalog",
 ]
 
 if not TYPE_CHECKING:

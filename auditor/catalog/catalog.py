@@ -22,8 +22,9 @@ class Catalog:
         regions: Iterable[str],
         load: Callable[[str], Region],
         missing: dict[str, str] | None = None,
-        warnings: Iterable[str] = (),
+        warnings: Iterable[tuple[str | None, str]] = (),
     ) -> None:
+        """`missing` maps a region to the reason. Each warning comes with its region, if it has one."""
         self._load = load
         self._loaded: dict[str, Region] = {}
         self._missing = missing or {}
@@ -44,7 +45,14 @@ class Catalog:
     @property
     def warnings(self) -> tuple[str, ...]:
         """A line for each missing region, and for each price list or quota that could not be had."""
-        return (*(f"{name} is missing: {self._missing[name]}" for name in self.missing_regions), *self._warnings)
+        places: dict[str, list[str]] = {}
+        for region, warning in self._warnings:
+            if region is None or region in self.regions:
+                places.setdefault(warning, []).extend([region] if region else [])
+        return (
+            *(f"{name} is missing: {self._missing[name]}" for name in self.missing_regions),
+            *(f"{', '.join(names)}: {warning}" if names else warning for warning, names in places.items()),
+        )
 
     def region(self, name: str) -> Region:
         """One region, read when first asked for."""
@@ -62,9 +70,10 @@ class Catalog:
         missing = {name: self._missing[name] for name in wanted if name in self._missing}
         return Catalog(self.info, present, self.region, missing, self._warnings)
 
-    def changed(self, change: Callable[[Region], Region]) -> "Catalog":
+    def changed(self, change: Callable[[Region], Region], warnings: Iterable[tuple[str, str]] = ()) -> "Catalog":
         """The same catalog with a change made to each region as it is read."""
-        return Catalog(self.info, self.regions, lambda name: change(self.region(name)), self._missing, self._warnings)
+        warned = (*self._warnings, *warnings)
+        return Catalog(self.info, self.regions, lambda name: change(self.region(name)), self._missing, warned)
 
     def _require(self, name: str) -> None:
         if name in self.regions or self.regions == (UNNAMED_REGION,):

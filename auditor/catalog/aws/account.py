@@ -1,0 +1,159 @@
+"""One AWS account, seen through boto3's ordinary configuration. Every call that we make goes through here."""
+
+import difflib
+import os
+import threading
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any
+
+import boto3
+import botocore.session
+from botocore import xform_name
+from botocore.config import Config
+from botocore.exceptions import ClientError
+
+from auditor.catalog.aws.failures import NO_CREDENTIALS, THROTTLED, CallFailed, explain
+from auditor.errors import AuditorError
+
+Record = dict[str, Any]
+
+ACTIONS = (
+    "ec2:DescribeAvailabilityZones",
+    "ec2:DescribeCapacityReservations",
+    "ec2:DescribeInstanceTypeOfferings",
+    "ec2:DescribeInstanceTypes",
+    "ec2:DescribeInstances",
+    "ec2:DescribeRegions",
+    "ec2:DescribeSpotPriceHistory",
+    "ec2:DescribeSubnets",
+    "pricing:GetProducts",
+    "servicequotas:GetAWSDefaultServiceQuota",
+    "servicequotas:GetServiceQuota",
+)
+"""The only calls that `Account` will make. All of them read."""
+
+_TRIES_IF_THROTTLED = 10
+_TRIES_IF_BROKEN = 3
+_CONNECT_TIMEOUT = 10
+_READ_TIMEOUT = 30
+
+
+class Account:
+    """Safe to share between threads."""
+
+    def __init__(self, profile: str | None = None, on_answer: Callable[[], None] = lambda: None) -> None:
+        core = botocore.session.get_session()
+        try:
+            self._session = boto3.Session(botocore_session=core, profile_name=profile)
+            credentials = self._session.get_credentials()
+            if credentials is not None:
+                # A role is assumed on first use. Do that now, so that its failure is not blamed on a region.
+                credentials.get_frozen_credentials()
+            tries = core.get_config_variable("max_attempts") or _TRIES_IF_THROTTLED
+        except Exception as error:
+            raise AuditorError(explain(error, "getting AWS credentials").cause) from error
+        if credentials is None:
+            raise AuditorError(NO_CREDENTIALS)
+        self._session.events.register_first("needs-retry", _give_up_early)
+        self._config = Config(
+            retries={"mode": "standard", "total_max_attempts": tries},
+            connect_timeout=_CONNECT_TIMEOUT,
+            read_timeout=_READ_TIMEOUT,
+        )
+        self._clients: dict[tuple[str, str], Any] = {}
+        self._lock = threading.Lock()
+        self._on_answer = on_answer
+        self._closed = False
+
+    def __enter__(self) -> "Account":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """Threads that are still listing stop at their next page."""
+        with self._lock:
+            self._closed = True
+            for client in self._clients.values():
+                client.close()
+
+    @property
+    def default_region(self) -> str | None:
+        """The configured region. boto3 ignores AWS_REGION, which the AWS CLI and EKS both use."""
+        return os.environ.get("AWS_REGION") or self._session.region_name or None
+
+    def call(self, action: str, region: str, **parameters: Any) -> Record:
+        """One answer. Raises CallFailed, or a plain AuditorError if no other call could succeed either."""
+        if action not in ACTIONS:
+            raise ValueError(f"{action} is not in ACTIONS, nor in the documented IAM policy")
+        try:
+            method = getattr(self._client(action, region), xform_name(action.partition(":")[2]))
+            answer: Record = method(**parameters)
+        except AuditorError:
+            raise
+        except Exception as error:
+            # botocore's failures have no common base, and a malformed answer can raise nearly anything in its parser.
+            raise explain(error, action) from error
+        self._on_answer()
+        return answer
+
+    def listing(self, action: str, region: str, key: str, **parameters: Any) -> Iterator[Any]:
+        """The items under `key` on every page. An empty page may carry a token, so only a missing token ends it."""
+        seen = set()
+        while True:
+            page = self.call(action, region, **parameters)
+            yield from page.get(key, ())
+            token = page.get("NextToken")
+            if not token:
+                return
+            if token in seen:
+                raise CallFailed(f"{action} gave the same page twice")
+            seen.add(token)
+            parameters["NextToken"] = token
+
+    def accepts(self, action: str, region: str, parameter: str) -> bool:
+        """Whether the installed botocore knows a parameter."""
+        operation = self._client(action, region).meta.service_model.operation_model(action.partition(":")[2])
+        return parameter in operation.input_shape.members
+
+    def endpoint(self, region: str) -> str:
+        """The URL at which EC2 is asked."""
+        return str(self._client("ec2:", region).meta.endpoint_url)
+
+    def misspelling(self, region: str) -> str | None:
+        """A remark on a name that botocore has never heard of. It may still be a region that opened later."""
+        if region in self._known_regions:
+            return None
+        near = difflib.get_close_matches(region.lower(), self._known_regions, n=1)
+        return "no such region is known" + (f"; did you mean {near[0]}?" if near else "")
+
+    @cached_property
+    def _known_regions(self) -> list[str]:
+        with self._lock:
+            partitions = self._session.get_available_partitions()
+            return [name for part in partitions for name in self._session.get_available_regions("ec2", part)]
+
+    def _client(self, action: str, region: str) -> Any:
+        service = action.partition(":")[0].replace("servicequotas", "service-quotas")
+        # Clients are thread-safe and sessions are not. Sharing the session loads EC2's large model only once.
+        with self._lock:
+            if self._closed:
+                raise AuditorError("the collection was stopped")
+            if (service, region) not in self._clients:
+                self._clients[service, region] = self._session.client(service, region, config=self._config)
+            return self._clients[service, region]
+
+
+def _give_up_early(attempts: int, response: Any, caught_exception: Exception | None, operation: Any, **_: Any) -> None:
+    """Throttling passes if one waits. A dead endpoint does not, and must not cost minutes of back-off."""
+    if attempts < _TRIES_IF_BROKEN:
+        return
+    if caught_exception is not None:
+        raise caught_exception
+    http, parsed = response
+    if http.status_code >= 500 and parsed.get("Error", {}).get("Code") not in THROTTLED:
+        raise ClientError(parsed, operation.name)
+
+
+def filters(values: dict[str, str | list[str]]) -> list[Record]:
+    """EC2's `Filters` parameter."""
+    return [{"Name": name, "Values": [value] if isinstance(value, str) else value} for name, value in values.items()]

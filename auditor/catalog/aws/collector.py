@@ -1,0 +1,208 @@
+"""Collects a snapshot: regions side by side, a region's listings side by side, and each listing's pages in turn."""
+
+import threading
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable
+from concurrent.futures import Future, as_completed
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from functools import partial
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+import msgspec
+from msgspec.structs import replace
+
+from auditor.catalog import snapshot
+from auditor.catalog.aws import prices, usage
+from auditor.catalog.aws.account import Account
+from auditor.catalog.aws.failures import CallFailed
+from auditor.catalog.records import instance_type
+from auditor.catalog.snapshot import RegionData, Snapshot, ZoneRecord
+from auditor.errors import AuditorError
+
+T = TypeVar("T")
+
+Progress = Callable[[int, int, int], None]
+"""Is told the regions finished, the regions in all, and the answers received."""
+
+EXTRAS = ("prices", "quotas")
+
+
+def collect_snapshot(
+    regions: Iterable[str] = (),
+    *,
+    all_regions: bool = False,
+    include: Collection[str] = (),
+    profile: str | None = None,
+    progress: Progress | None = None,
+) -> Snapshot:
+    """Ask AWS. A region that fails is left out whole and named; if all do, that is an error."""
+    named = sorted(set(regions))
+    if named and all_regions:
+        raise AuditorError("give --region or --all-regions, not both")
+    if unknown := sorted(set(include) - set(EXTRAS)):
+        raise AuditorError(f"cannot include {unknown[0]!r}: the choices are {' and '.join(EXTRAS)}")
+    tally = _Tally(progress)
+    with Account(profile, tally.answered) as account:
+        names = named or _default_regions(account, all_regions)
+        tally.regions = len(names)
+        collector = _Collector(account, include)
+        jobs = {_start(partial(collector.region, name)): name for name in names}
+        collected, missing = {}, {}
+        for job in as_completed(jobs):
+            name = jobs[job]
+            try:
+                collected[name] = job.result()
+            except CallFailed as failure:
+                missing[name] = account.misspelling(name) or failure.cause
+            tally.finished()
+        if not collected:
+            raise AuditorError(_nothing_collected(missing))
+        source = _source(account.endpoint(min(collected)))
+    return snapshot.assemble(collected, missing, source, min(collector.dates))
+
+
+class _Collector:
+    def __init__(self, account: Account, include: Collection[str]) -> None:
+        self._account = account
+        self._include = include
+        self._price_list = prices.PriceList(account)
+        self._records: dict[bytes, msgspec.Raw] = {}
+        self.dates: list[datetime] = []
+
+    def region(self, name: str) -> RegionData:
+        types = _start(partial(self._types, name))
+        offerings = _start(partial(self._offerings, name))
+        zones = _start(partial(self._zones, name))
+        data = RegionData(
+            instance_types=types.result(), offerings=offerings.result(), zones=zones.result(), described=()
+        )
+        if not any(type_name in data.instance_types for names in data.offerings.values() for type_name in names):
+            raise CallFailed("EC2 answered with no instance type that is both described and offered")
+        return self._with_extras(name, data)
+
+    def _types(self, region: str) -> dict[str, msgspec.Raw]:
+        types = {}
+        for record in self._account.listing("ec2:DescribeInstanceTypes", region, "InstanceTypes", MaxResults=100):
+            if record.get("SupportedInRegion", True):
+                types[record.get("InstanceType", "")] = self._shared(msgspec.json.encode(record, order="sorted"))
+        return types
+
+    def _shared(self, record: bytes) -> msgspec.Raw:
+        """Most records are the same in every region, so each is checked and kept once."""
+        if record not in self._records:
+            try:
+                instance_type(msgspec.Raw(record))
+            except AuditorError as error:
+                raise CallFailed(f"ec2:DescribeInstanceTypes gave a record that cannot be used: {error}") from error
+            self._records[record] = msgspec.Raw(record)
+        return self._records[record]
+
+    def _offerings(self, region: str) -> dict[str, tuple[str, ...]]:
+        action = "ec2:DescribeInstanceTypeOfferings"
+        offered: dict[str, set[str]] = {}
+        for row in self._account.listing(
+            action, region, "InstanceTypeOfferings", LocationType="availability-zone", MaxResults=1000
+        ):
+            if not (row.get("Location") and row.get("InstanceType")):
+                raise CallFailed(f"{action} gave a row without a type or a zone")
+            offered.setdefault(row["Location"], set()).add(row["InstanceType"])
+        return {zone: tuple(sorted(offered[zone])) for zone in sorted(offered)}
+
+    def _zones(self, region: str) -> tuple[ZoneRecord, ...]:
+        answer = self._account.call("ec2:DescribeAvailabilityZones", region)
+        self.dates.append(_date_of(answer))
+        named = [zone for zone in answer.get("AvailabilityZones", ()) if zone.get("ZoneName")]
+        return tuple(sorted(msgspec.convert(named, list[ZoneRecord]), key=lambda zone: zone.zone_name))
+
+    def _with_extras(self, region: str, data: RegionData) -> RegionData:
+        """Whatever of these is denied or fails stays unknown, with a warning."""
+        warnings: list[str] = []
+        wanted: dict[str, tuple[str, Callable[[], object]]] = {}
+        if "prices" in self._include:
+            data = replace(data, currency=prices.currency_of(region))
+            wanted["prices"] = "on-demand prices", partial(self._price_list.on_demand, region, data.instance_types)
+            wanted["spot_prices"] = "spot prices", partial(prices.spot, self._account, region)
+        if "quotas" in self._include:
+            wanted["quotas"] = "quotas", partial(usage.quotas, self._account, region, data.instance_types, warnings)
+        jobs = {field: (words, _start(job)) for field, (words, job) in wanted.items()}
+        for field, (words, job) in jobs.items():
+            try:
+                data = replace(data, **{field: job.result()})
+            except CallFailed as failure:
+                warnings.append(f"{words} are unknown: {failure.cause}")
+        return replace(data, warnings=tuple(sorted(warnings)))
+
+
+class _Tally:
+    """Counts for the progress line, which it updates from one thread at a time."""
+
+    def __init__(self, progress: Progress | None) -> None:
+        self._progress = progress
+        self._lock = threading.Lock()
+        self._finished = self._answers = self.regions = 0
+
+    def answered(self) -> None:
+        self._add(0, 1)
+
+    def finished(self) -> None:
+        self._add(1, 0)
+
+    def _add(self, finished: int, answers: int) -> None:
+        with self._lock:
+            self._finished += finished
+            self._answers += answers
+            if self._progress and self.regions:
+                self._progress(self._finished, self.regions, self._answers)
+
+
+def _start(job: Callable[[], T]) -> Future[T]:
+    """Run on a daemon thread. An executor's threads would make Ctrl-C wait for every call in flight."""
+    future: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(job())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future
+
+
+def _default_regions(account: Account, all_regions: bool) -> list[str]:
+    home = account.default_region
+    if not all_regions:
+        if home is None:
+            raise AuditorError("no region to ask: give --region or --all-regions, or set one in the AWS profile")
+        return [home]
+    listed = account.call("ec2:DescribeRegions", home or "us-east-1").get("Regions", ())
+    names = {row.get("RegionName") for row in listed if row.get("OptInStatus") != "not-opted-in"} - {None, ""}
+    if not names:
+        raise AuditorError("ec2:DescribeRegions lists no enabled region")
+    return sorted(names)
+
+
+def _nothing_collected(missing: dict[str, str]) -> str:
+    ((cause, count),) = Counter(cause for _, cause in sorted(missing.items())).most_common(1)
+    first = min(name for name in missing if missing[name] == cause)
+    if len(missing) == 1:
+        return f"{first}: {cause}"
+    return f"none of the {len(missing)} regions answered; {first}{f' and {count - 1} more' * (count > 1)}: {cause}"
+
+
+def _source(endpoint: str) -> str:
+    """Says when the answers are not AWS's own, without giving the address away."""
+    host = urlsplit(endpoint).hostname or ""
+    if host.endswith((".amazonaws.com", ".amazonaws.com.cn", ".amazonaws.eu", ".api.aws")):
+        return "the EC2 API"
+    return "a stand-in for EC2 on loopback" if host in ("127.0.0.1", "localhost", "::1") else "a custom EC2 endpoint"
+
+
+def _date_of(answer: dict[str, Any]) -> datetime:
+    """When the server says that it answered, which holds even if this machine's clock is off."""
+    try:
+        return parsedate_to_datetime(answer["ResponseMetadata"]["HTTPHeaders"]["date"]).astimezone(UTC)
+    except (KeyError, ValueError):
+        return datetime.now(UTC)

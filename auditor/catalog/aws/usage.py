@@ -1,0 +1,90 @@
+"""A region's vCPU quotas, and how much of each is in use."""
+
+from collections.abc import Iterator
+
+import msgspec
+
+from auditor.catalog.aws.account import Account, Record, filters
+from auditor.catalog.aws.failures import CallFailed
+from auditor.catalog.quotas import ALL_CODES, GROUPS, P5_SPOT, quota_code
+from auditor.catalog.records import instance_type
+from auditor.catalog.snapshot import QuotaData
+from auditor.model.instance import InstanceType
+
+_ABSENT = "NoSuchResourceException"
+_ON_DEMAND_CODES = frozenset(group.on_demand for group in GROUPS)
+
+_Use = tuple[str, str, int]
+"""An instance type, a capacity type and a number of instances."""
+
+
+def quotas(account: Account, region: str, types: dict[str, msgspec.Raw], warnings: list[str]) -> dict[str, QuotaData]:
+    """The quotas that AWS has a value for, by code. Where their use cannot be had, a warning is appended."""
+    found = {code: quota for code in ALL_CODES if (quota := _quota(account, region, code))}
+    if not found:
+        raise CallFailed("Service Quotas knows none of EC2's vCPU quotas")
+    used: dict[str, int | None] = dict.fromkeys(found, 0)
+    for uses, codes in (
+        (_instances(account, region), frozenset(found)),
+        (_unused_reservations(account, region, _owner(found)), _ON_DEMAND_CODES),
+    ):
+        try:
+            for use in uses:
+                _count(use, types, used)
+        except CallFailed as failure:
+            warnings.append(f"the use of quotas is unknown: {failure.cause}")
+            used.update(dict.fromkeys(codes & found.keys()))
+    return {code: QuotaData(int(found[code]["Value"]), used[code]) for code in sorted(found)}
+
+
+def _quota(account: Account, region: str, code: str) -> Record | None:
+    # An account that lacks the separate P5 quota counts those instances under P, whatever the default says.
+    for action in ("GetServiceQuota",) if code == P5_SPOT else ("GetServiceQuota", "GetAWSDefaultServiceQuota"):
+        try:
+            quota = account.call(f"servicequotas:{action}", region, ServiceCode="ec2", QuotaCode=code).get("Quota", {})
+        except CallFailed as failure:
+            if failure.code == _ABSENT:
+                continue
+            if action == "GetServiceQuota":
+                raise
+            return None
+        value = quota.get("Value")
+        return quota if isinstance(value, int | float) and 0 <= value < 1e12 else None
+    return None
+
+
+def _owner(found: dict[str, Record]) -> str | None:
+    """The account's id, which an applied quota's ARN holds, so that STS need not be asked."""
+    arns = (str(quota.get("QuotaArn", "")).split(":") for quota in found.values())
+    return next((parts[4] for parts in arns if len(parts) > 4 and parts[4]), None)
+
+
+def _instances(account: Account, region: str) -> Iterator[_Use]:
+    action = "ec2:DescribeInstances"
+    # EKS Auto Mode's instances draw on the quota, and may be hidden by default.
+    managed = {"IncludeManagedResources": True} if account.accepts(action, region, "IncludeManagedResources") else {}
+    running = filters({"instance-state-name": ["pending", "running"]})
+    for launch in account.listing(action, region, "Reservations", Filters=running, MaxResults=1000, **managed):
+        for instance in launch.get("Instances", ()):
+            lifecycle = instance.get("InstanceLifecycle")
+            if lifecycle != "capacity-block":
+                yield instance.get("InstanceType", ""), "spot" if lifecycle == "spot" else "on-demand", 1
+
+
+def _unused_reservations(account: Account, region: str, owner: str | None) -> Iterator[_Use]:
+    """They count as if their instances ran, against the account that owns them."""
+    active = filters({"state": "active"})
+    for row in account.listing(
+        "ec2:DescribeCapacityReservations", region, "CapacityReservations", Filters=active, MaxResults=1000
+    ):
+        if row.get("ReservationType") != "capacity-block" and owner in (None, row.get("OwnerId", owner)):
+            yield row.get("InstanceType", ""), "on-demand", row.get("AvailableInstanceCount", 0)
+
+
+def _count(use: _Use, types: dict[str, msgspec.Raw], used: dict[str, int | None]) -> None:
+    name, capacity_type, count = use
+    instance = instance_type(types[name]) if name in types else InstanceType(name)
+    code = quota_code(instance, capacity_type, used)
+    if code and count > 0 and (so_far := used.get(code)) is not None:
+        # A retired type that still runs has no record, so its vCPUs, and with them the sum, are unknown.
+        used[code] = so_far + count * instance.vcpus if instance.vcpus else None

@@ -1,0 +1,164 @@
+"""Reads `--prices`: a CSV of hourly on-demand prices, as a spreadsheet in any locale saves it."""
+
+import csv
+import io
+import os
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from auditor.catalog.catalog import UNNAMED_REGION, Catalog
+from auditor.catalog.price_cells import Cell, read_amounts
+from auditor.errors import AuditorError
+from auditor.files import TOO_LARGE, read_decoded
+from auditor.model.region import Region
+
+_MAX_MIB = 16
+_DELIMITERS = ",;\t|"
+_TITLE_ROWS = 50
+_TYPE_HEADERS = ("instancetype", "instancetypes", "apiname", "instance", "type")
+_REGION_HEADERS = ("region", "regioncode", "awsregion", "regionname", "location")
+_PRICE_HEADER = re.compile("price|cost|rate$|hour|ondemand")
+_OTHER_PRICE = re.compile("spot|reserved|saving|month|year|annual|daily|perday|gpu|vcpu|gib|windows|unit$|description")
+_CURRENCY = re.compile(r"(?<![a-z])(usd|eur|gbp|jpy|cny|inr|chf|cad|aud|brl|krw)(?![a-z])")
+_TYPE_NAME = re.compile(r"[a-z][a-z0-9-]*\.[a-z0-9-]+")
+_REGION_NAME = re.compile(r"[a-z]+(-[a-z]+)+-[0-9]+")
+_SUMMARY = re.compile(r"(grand |sub)?total|sum\b|average|#")
+_EXPECTED = "expected the columns instance_type and on_demand_usd_per_hour, and optionally region"
+
+
+class PriceFile(Struct, frozen=True):
+    name: str
+    currency: str
+    prices: dict[str | None, dict[str, float]]
+    """By region, with None for the rows that hold in every region."""
+
+    def applied_to(self, catalog: Catalog) -> Catalog:
+        """The catalog with these prices laid over its own."""
+        unpriced = [] if None in self.prices else [name for name in catalog.regions if name not in self.prices]
+        warnings = [(name, f"{self.name} has no prices there") for name in unpriced]
+        return catalog.changed(self._priced, warnings)
+
+    def _priced(self, region: Region) -> Region:
+        name = region.name
+        if name == UNNAMED_REGION and len(self.prices) == 1:
+            name = next(iter(self.prices)) or name
+        prices = self.prices.get(None, {}) | self.prices.get(name, {})
+        if not prices:
+            return region
+        if region.currency != self.currency:
+            # Two currencies cannot be compared.
+            return replace(region, prices=prices, spot_prices={}, currency=self.currency)
+        return replace(region, prices=region.prices | prices)
+
+
+class _Layout(Struct, frozen=True):
+    delimiter: str
+    line: int
+    header: list[str]
+    type: int
+    price: int
+    region: int | None
+    currency: int | None
+
+
+def read_prices(path: str | os.PathLike[str]) -> PriceFile:
+    """Raises AuditorError with the file and line of whatever cannot be read for certain."""
+    name = os.fspath(path)
+    try:
+        return _parse(read_decoded(name, _MAX_MIB << 20).text, name)
+    except AuditorError as error:
+        cause = f"larger than a price list's limit of {_MAX_MIB} MiB" if error.cause == TOO_LARGE else error.cause
+        raise AuditorError(cause, name, error.line) from error
+
+
+def _parse(text: str, name: str) -> PriceFile:
+    if not text.strip():
+        raise AuditorError("the file is empty")
+    layout = _layout(text)
+    rows = list(_data_rows(text, layout))
+    cells = [Cell(line, row[layout.price]) for line, row in rows]
+    amounts, currencies = read_amounts(cells, layout.delimiter)
+    currencies.update(code.upper() for code in _CURRENCY.findall(layout.header[layout.price].lower()))
+    if layout.currency is not None:
+        currencies.update(row[layout.currency].upper()[:10] for _, row in rows if row[layout.currency])
+    if len(currencies) > 1:
+        raise AuditorError(f"it mixes currencies: {', '.join(sorted(currencies)[:5])}", line=layout.line)
+    prices: dict[str | None, dict[str, float]] = {}
+    for (line, row), amount in zip(rows, amounts, strict=True):
+        region, instance_type = _subject(row, layout, line)
+        if amount is not None and prices.setdefault(region, {}).setdefault(instance_type, amount) != amount:
+            raise AuditorError(f"a second, different price for {instance_type}", line=line)
+    if not prices:
+        raise AuditorError("it holds no price")
+    return PriceFile(os.path.basename(name), currencies.pop() if currencies else "USD", prices)
+
+
+def _subject(row: list[str], layout: _Layout, line: int) -> tuple[str | None, str]:
+    instance_type = row[layout.type].lower()
+    if not _TYPE_NAME.fullmatch(instance_type):
+        raise AuditorError(f"{row[layout.type][:60]!r} is not an instance type, such as g6.xlarge", line=line)
+    region = row[layout.region].lower() if layout.region is not None else None
+    # A blank could mean "as above" or "everywhere", so neither is guessed.
+    if region not in (None, "*") and not _REGION_NAME.fullmatch(region or ""):
+        raise AuditorError(f"{(region or '')[:60]!r} is not a region, such as us-east-1 or * for all", line=line)
+    return None if region == "*" else region, instance_type
+
+
+def _layout(text: str) -> _Layout:
+    """The header is the first line that, split on some delimiter, has a column of types and one of prices."""
+    for number, line in enumerate(islice(io.StringIO(text, newline=None), _TITLE_ROWS), 1):
+        for delimiter in _DELIMITERS:
+            header = next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True), [])
+            keys = [re.sub("[^a-z]", "", cell.lower()) for cell in header]
+            type_column = _column(keys, _TYPE_HEADERS)
+            if type_column is not None and (price := _price_column(keys, header, number)) is not None:
+                region, currency = _column(keys, _REGION_HEADERS), _column(keys, ("currency",))
+                return _Layout(
+                    delimiter, number, [cell.strip() for cell in header], type_column, price, region, currency
+                )
+    raise AuditorError(f"no header row: {_EXPECTED}", line=1)
+
+
+def _column(keys: list[str], names: tuple[str, ...]) -> int | None:
+    return next((keys.index(name) for name in names if name in keys), None)
+
+
+def _price_column(keys: list[str], header: list[str], line: int) -> int | None:
+    fitting = [
+        index
+        for index, key in enumerate(keys)
+        if key in ("usd", "priceperunit") or (_PRICE_HEADER.search(key) and not _OTHER_PRICE.search(key))
+    ]
+    best = [index for index in fitting if keys[index] == "ondemandusdperhour"] or fitting
+    if len(best) > 1:
+        names = " and ".join(repr(header[index].strip()[:40]) for index in best[:2])
+        raise AuditorError(f"{names} could each be the price: keep one", line=line)
+    return best[0] if best else None
+
+
+def _data_rows(text: str, layout: _Layout) -> Iterator[tuple[int, list[str]]]:
+    """Each row's line and its cells, without empty rows, notes, totals and repeats of the header."""
+    lines = islice(io.StringIO(text, newline=None), layout.line, None)
+    reader = csv.reader(lines, delimiter=layout.delimiter, skipinitialspace=True)
+    width = len(layout.header)
+    named = max(index for index, cell in enumerate(layout.header) if cell) + 1
+    line = layout.line + 1
+    try:
+        for raw in reader:
+            row = [cell.replace("\ufeff", "").strip() for cell in raw]
+            filled = [cell for cell in row if cell]
+            if any(layout.delimiter in cell and "\n" in cell for cell in row):
+                raise AuditorError("a quote is not closed, and swallows the rows after it", line=line)
+            is_note = len(filled) == 1 and not _TYPE_NAME.search(filled[0]) and not _REGION_NAME.fullmatch(filled[0])
+            is_summary = filled and _SUMMARY.match(filled[0].lower()) and not _TYPE_NAME.fullmatch(filled[0])
+            if filled and row != layout.header and not is_note and not is_summary:
+                if any(row[named:]):
+                    raise AuditorError("more cells than the header has; quote a price with a comma in it", line=line)
+                yield line, row + [""] * (width - len(row))
+            line = layout.line + reader.line_num + 1
+    except csv.Error as error:
+        raise AuditorError(f"not valid CSV: {error}", line=line) from error
