@@ -1,0 +1,69 @@
+"""A region's instance types as bit positions, cheapest first, with a lazily built column for each trait."""
+
+import math
+from collections.abc import Callable, Hashable
+from functools import lru_cache
+from typing import Any, TypeVar
+
+from auditor.model.bits import column, mask_of, members
+from auditor.model.instance import InstanceType
+from auditor.model.region import Region
+from auditor.nodes.labels import is_discovered
+
+Value = TypeVar("Value", bound=Hashable)
+
+
+def accelerator_count(instance: InstanceType) -> int:
+    """GPUs and Neuron chips as EC2 counts them, which is 0 for a fraction of a card."""
+    info = instance.gpu_info or instance.neuron_info
+    return sum(device.count or 0 for device in info.devices) if info else 0
+
+
+class TypeTable:
+    """The types that Karpenter discovers. The lowest bit of a mask is its likeliest pick.
+
+    That is the cheapest type. Types without a price follow, smallest first.
+    """
+
+    def __init__(self, region: Region) -> None:
+        def rank(instance: InstanceType) -> tuple[float, int, int, int, str]:
+            price = region.prices.get(instance.name, math.inf)
+            return price, accelerator_count(instance), instance.vcpus, instance.memory_mib, instance.name
+
+        self.region = region
+        self.types = sorted(filter(is_discovered, region.types), key=rank)
+        self.everything = (1 << len(self.types)) - 1
+        self.index = {instance.name: index for index, instance in enumerate(self.types)}
+        self._columns: dict[Hashable, dict[Any, int]] = {}
+        self._names: dict[int, tuple[str, ...]] = {}
+        self.offered = dict.fromkeys((zone.name for zone in region.zones), 0)
+        """Zone name to the types on sale there."""
+        offerings = region.offerings or {}
+        for zones, mask in column(offerings.get(instance.name, ()) for instance in self.types).items():
+            for zone in zones:
+                self.offered[zone] = self.offered.get(zone, 0) | mask
+        self.accelerated = mask_of(instance.has_accelerator for instance in self.types)
+
+    def column(self, name: Hashable, read: Callable[[InstanceType], Value]) -> dict[Value, int]:
+        """For each value of a trait, the types that have it. `name` must tell apart readers that differ."""
+        if name not in self._columns:
+            self._columns[name] = column(map(read, self.types))
+        return self._columns[name]
+
+    def having(self, name: Hashable, test: Callable[[InstanceType], bool]) -> int:
+        """The types that pass a test."""
+        return self.column(name, test).get(True, 0)
+
+    def names(self, mask: int) -> tuple[str, ...]:
+        """The types' names, by family and then by size."""
+        if mask not in self._names:
+            chosen = [self.types[index] for index in members(mask)]
+            chosen.sort(key=lambda instance: (instance.family, instance.vcpus, instance.memory_mib, instance.name))
+            self._names[mask] = tuple(instance.name for instance in chosen)
+        return self._names[mask]
+
+
+@lru_cache(maxsize=8)
+def table_of(region: Region) -> TypeTable:
+    """The region's table, shared by every prediction so that each column is built once."""
+    return TypeTable(region)

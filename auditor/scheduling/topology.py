@@ -1,0 +1,99 @@
+"""Karpenter's view of spread, affinity and anti-affinity during one round."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from auditor.model import keys
+from auditor.model.bits import Counts
+from auditor.model.pod import PodTerm, Spread
+from auditor.model.requirements import ANYTHING, Requirement
+from auditor.model.taints import untolerated
+from auditor.nodes.pools import PoolView
+from auditor.scheduling.census import Standing
+from auditor.scheduling.domains import Group, HostGroup, Kind, LabelGroup
+from auditor.scheduling.fleet import Fleet, Host
+from auditor.scheduling.stages import Need, Stage
+from auditor.scheduling.templates import Profile
+
+
+class Rules(Struct, frozen=True):
+    """The groups that bind one pod at one stage, each with whether the pod is among those that it counts."""
+
+    on_hosts: list[tuple[HostGroup, bool]]
+    on_labels: list[tuple[LabelGroup, Requirement, bool]]
+    sources: dict[Group, Spread | PodTerm | None]
+    """Where the pod states each; None for another pod's anti-affinity."""
+
+
+class PoolDomains:
+    """The domains that NodePools add to each key, whether or not a pod could use them."""
+
+    def __init__(self, views: Sequence[PoolView]) -> None:
+        self._views = views
+        self._by_key: dict[str, list[tuple[PoolView, set[str]]]] = {}
+
+    def by_pool(self, key: str) -> list[tuple[PoolView, set[str]]]:
+        if key not in self._by_key:
+            self._by_key[key] = [(view, view.domains(key)) for view in self._views]
+        return self._by_key[key]
+
+    def known(self, key: str, need: Need, honors_taints: bool) -> set[str]:
+        return {
+            domain
+            for view, domains in self.by_pool(key)
+            if not (honors_taints and untolerated(view.pool.taints, need.tolerations, soft=True))
+            for domain in domains
+        }
+
+
+class Topology:
+    def __init__(self, fleet: Fleet, domains: PoolDomains) -> None:
+        self._fleet = fleet
+        self._domains = domains
+        self._groups: dict[object, HostGroup | LabelGroup] = {}
+        self._counting: dict[Counts, list[Group]] = {}
+
+    def rules(self, stage: Stage, standing: Standing) -> Rules:
+        """A group counts only the pods that are placed after it was first asked for."""
+        counts, need = self._fleet.census.counts, stage.need
+        wanted: list[tuple[Kind, Counts, str, Spread | PodTerm | None]] = []
+        wanted += [("spread", counts[each.pods], each.key, each) for each in stage.spreads]
+        wanted += [("affinity", counts[each.pods], each.key, each) for each in stage.affinity]
+        wanted += [("anti-affinity", counts[each.pods], each.key, each) for each in stage.anti_affinity]
+        wanted += [("anti-affinity", holders, key, None) for holders, key in standing.kept_from]
+        rules = Rules([], [], {})
+        for kind, bound, key, source in wanted:
+            group = self._group(kind, bound, key, source if isinstance(source, Spread) else None, need)
+            rules.sources[group] = source
+            if isinstance(group, HostGroup):
+                rules.on_hosts.append((group, bound in standing.counted_in))
+            else:
+                rules.on_labels.append((group, need.strict.get(key, ANYTHING), bound in standing.counted_in))
+        return rules
+
+    def record_on_claim(self, standing: Standing, profile: Profile, bit: int) -> None:
+        for counts in standing.counted_in:
+            for group in self._counting.get(counts, ()):
+                group.record_on_claim(profile, bit)
+
+    def record_on_host(self, standing: Standing, host: Host) -> None:
+        for counts in standing.counted_in:
+            for group in self._counting.get(counts, ()):
+                group.record_on_host(host)
+
+    def _group(self, kind: Kind, bound: Counts, key: str, spread: Spread | None, need: Need) -> HostGroup | LabelGroup:
+        identity: object = (kind, bound, key)
+        if spread:
+            identity = (bound, key, spread.max_skew, spread.min_domains, spread.honors_affinity, spread.honors_taints)
+            identity = (identity, need.node_filter)
+        group = self._groups.get(identity)
+        if group is None:
+            if key == keys.HOSTNAME:
+                group = HostGroup(kind, self._fleet, bound, spread, need)
+            else:
+                known = self._domains.known(key, need, bool(spread and spread.honors_taints))
+                group = LabelGroup(kind, key, self._fleet, bound, spread, need, known)
+            self._groups[identity] = group
+            self._counting.setdefault(bound, []).append(group)
+        return group
