@@ -7,7 +7,7 @@ export AWS_EC2_METADATA_DISABLED := true
 export AWS_ACCESS_KEY_ID := testing
 export AWS_SECRET_ACCESS_KEY := testing
 
-.PHONY: catalog demo-collect install run test lint lock
+.PHONY: conformance k8s-tools oracle catalog demo-collect install run test lint lock
 
 install: $(INSTALLED)
 
@@ -37,6 +37,25 @@ demo-collect: install
 
 catalog: install
 	$(BIN)/python -m auditor.catalog.build data/catalog
+
+SEED ?= 1
+COUNT ?= 5000
+AUDITOR_K8S_BIN ?= $(CURDIR)/.tools/k8s/bin
+
+conformance: install oracle k8s-tools
+	AUDITOR_K8S_BIN=$(AUDITOR_K8S_BIN) $(BIN)/python -m tests.conformance run --seed $(SEED) --count $(COUNT)
+
+oracle:
+	@command -v go >/dev/null || { echo "The oracle needs Go 1.26.6 or later: https://go.dev/dl/" >&2; exit 2; }
+	go build -C tests/conformance/oracle -o $(CURDIR)/.tools/oracle .
+
+k8s-tools: $(AUDITOR_K8S_BIN)/kube-apiserver
+
+$(CURDIR)/.tools/k8s/bin/kube-apiserver:
+	@command -v micromamba >/dev/null || { echo "Install micromamba (https://mamba.readthedocs.io), or set" \
+		"AUDITOR_K8S_BIN to a folder with etcd, kubectl and the Kubernetes 1.34 servers." >&2; exit 2; }
+	micromamba create --yes --quiet --prefix $(CURDIR)/.tools/k8s --override-channels --channel conda-forge \
+		kubernetes-server=1.34 kubernetes-client=1.34 etcd
 
 lock:
 	$(BIN)/python -m pip install --quiet uv

@@ -147,6 +147,7 @@ def wait_until(ready, what, seconds=120):
 def control_plane(*, scheduler=False, controllers=False, karpenter_crds=False, eks=True):
     """Starts the servers, yields a ControlPlane, and stops them.
 
+    `scheduler` is True, or a profile of KubeSchedulerConfiguration.
     `controllers` is True for the workload controllers, or kube-controller-manager's own list of them.
     `eks` turns on the admission plugin that adds a toleration for each extended resource.
     """
@@ -168,7 +169,8 @@ def control_plane(*, scheduler=False, controllers=False, karpenter_crds=False, e
             "feature_gates": "WatchListClient=false",
         }
         if scheduler:
-            start("kube-scheduler", **client)
+            profile = {} if scheduler is True else scheduler
+            start("kube-scheduler", config=_write_scheduler_config(folder, plane.kubeconfig, profile), **client)
         if controllers:
             names = CONTROLLERS if controllers is True else f"{controllers},serviceaccount"
             start("kube-controller-manager", controllers=names, **client)
@@ -231,6 +233,19 @@ def _write_kubeconfig(folder, port, token, certificate):
         "current-context": "test",
     }
     path = folder / "kubeconfig"
+    path.write_text(json.dumps(config))
+    return path
+
+
+def _write_scheduler_config(folder, kubeconfig, profile):
+    config = {
+        "apiVersion": "kubescheduler.config.k8s.io/v1",
+        "kind": "KubeSchedulerConfiguration",
+        "clientConnection": {"kubeconfig": str(kubeconfig)},
+        "podMaxBackoffSeconds": 1,
+        "profiles": [profile],
+    }
+    path = folder / "scheduler.json"
     path.write_text(json.dumps(config))
     return path
 

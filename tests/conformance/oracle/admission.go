@@ -9,6 +9,7 @@ import (
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apiserver/pkg/admission"
+	utilfeature "k8s.io/apiserver/pkg/util/feature"
 	"k8s.io/client-go/informers"
 	"k8s.io/kubernetes/pkg/apis/core"
 	coredefaults "k8s.io/kubernetes/pkg/apis/core/v1"
@@ -65,8 +66,10 @@ var podValidation = validation.PodValidationOptions{
 func (w *world) pluginsFor(pod *corev1.Pod) ([]admission.Interface, error) {
 	registry := admission.NewPlugins()
 	extendedresourcetoleration.Register(registry)
+	notReady := defaulttolerationseconds.NewDefaultTolerationSeconds()
+	notReady.InspectFeatureGates(utilfeature.DefaultFeatureGate)
 	plugins := []admission.Interface{
-		defaulttolerationseconds.NewDefaultTolerationSeconds(),
+		notReady,
 		lo.Must(registry.InitPlugin(extendedresourcetoleration.PluginName, nil, admission.PluginInitializers{})),
 	}
 	name := lo.FromPtr(pod.Spec.RuntimeClassName)

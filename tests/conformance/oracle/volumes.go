@@ -39,11 +39,12 @@ func (w *world) createClaims(pod *corev1.Pod, templates []corev1.PersistentVolum
 		if v.Ephemeral != nil {
 			create(claimName(pod, v), v.Ephemeral.VolumeClaimTemplate.Spec)
 		}
-	}
-	for _, template := range templates {
-		source := &corev1.PersistentVolumeClaimVolumeSource{ClaimName: template.Name + "-" + pod.Name}
-		create(source.ClaimName, template.Spec)
-		pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: template.Name, VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: source}})
+		for _, template := range templates {
+			if template.Name == v.Name {
+				v.PersistentVolumeClaim.ClaimName = template.Name + "-" + pod.Name
+				create(claimName(pod, v), template.Spec)
+			}
+		}
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	appsdefaults "k8s.io/kubernetes/pkg/apis/apps/v1"
 	daemonutil "k8s.io/kubernetes/pkg/controller/daemon/util"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -66,13 +67,17 @@ func (w *world) addJob(owner client.Object, spec batchv1.JobSpec) {
 func (w *world) addWorkload(owner client.Object, template corev1.PodTemplateSpec, replicas *int32, labels map[string]string) {
 	load := &workload{id: identify(owner), replicas: int(lo.FromPtrOr(replicas, 1))}
 	w.workloads = append(w.workloads, load)
-	model, err := w.admit(fromTemplate(owner, template, labels))
-	if load.refusal = err; err != nil {
-		return
-	}
 	var claims []corev1.PersistentVolumeClaim
 	if set, ok := owner.(*appsv1.StatefulSet); ok {
 		claims, load.ordered = set.Spec.VolumeClaimTemplates, set.Spec.PodManagementPolicy != appsv1.ParallelPodManagement
+	}
+	for _, claim := range claims {
+		source := corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name}}
+		template.Spec.Volumes = append(template.Spec.Volumes, corev1.Volume{Name: claim.Name, VolumeSource: source})
+	}
+	model, err := w.admit(fromTemplate(owner, template, labels))
+	if load.refusal = err; err != nil {
+		return
 	}
 	for i := range load.replicas {
 		pod := w.replica(model, fmt.Sprintf("%s-%d", owner.GetName(), i))
@@ -82,6 +87,7 @@ func (w *world) addWorkload(owner client.Object, template corev1.PodTemplateSpec
 }
 
 func (w *world) addDaemon(set *appsv1.DaemonSet) {
+	appsdefaults.SetObjectDefaults_DaemonSet(set)
 	w.store.add(set)
 	pod := fromTemplate(set, set.Spec.Template, nil)
 	pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(set, appsv1.SchemeGroupVersion.WithKind("DaemonSet"))}

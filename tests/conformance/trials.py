@@ -1,0 +1,114 @@
+"""The three comparisons, one scenario at a time: with Karpenter, with kube-scheduler, and with the API server."""
+
+from collections import Counter
+
+from msgspec import Struct, field
+
+from auditor.errors import AuditorError
+from tests.conformance import compare
+from tests.conformance.compare import COMPARED, REFUSALS, TYPES, Difference
+from tests.conformance.generate.mutants import mutants
+from tests.conformance.markets import market
+from tests.conformance.scenario import Answer, Scenario
+
+MOST_RUNS = 60
+SAMPLE_EVERY, SAMPLE_RUNS = 10, 5
+CRASH = "crash"
+_PROBE = {
+    "apiVersion": "v1",
+    "kind": "Pod",
+    "metadata": {"name": "probe"},
+    "spec": {"containers": [{"name": "main", "image": "example.com/app:1"}]},
+}
+
+
+class Trial(Struct):
+    """One scenario, the judge's answers to it, and where ours is none of them."""
+
+    name: str
+    scenario: Scenario
+    answers: list[Answer]
+    differences: list[Difference]
+    sampled: bool = False
+
+    @property
+    def disagreements(self):
+        return [difference for difference in self.differences if difference.kind != compare.NODES]
+
+    @property
+    def varies(self):
+        return len({compare.placements(answer) for answer in self.answers}) > 1
+
+
+def _trial(name, scenario, ask, **runs):
+    try:
+        ours = compare.predict(scenario, market(scenario.catalog))
+    except Exception as error:
+        return Trial(name, scenario, [ask(0, [])], [Difference(CRASH, "the input", repr(error), "an answer")])
+    return Trial(name, scenario, *compare.judge(ours, ask, **runs))
+
+
+def with_karpenter(oracle, name, scenario, *, sampled=False, most=MOST_RUNS, kinds=COMPARED):
+    """Karpenter runs once; again while we differ; and a few times for a sample, to see how often it varies."""
+
+    def ask(attempt, differences):
+        candidates = attempt == 0 or any(difference.kind == TYPES for difference in differences)
+        # A cluster retries for ever, so half of the repeats wait longer for a lucky draw among tied domains.
+        patience = 20 if attempt % 2 else 4
+        return oracle.predict(scenario, market(scenario.catalog), candidates=candidates, patience=patience)
+
+    trial = _trial(name, scenario, ask, least=SAMPLE_RUNS if sampled else 1, most=most, kinds=kinds)
+    trial.sampled = sampled
+    return trial
+
+
+def with_scheduler(cluster, name, scenario, *, most=4):
+    """A repeat gives the scheduler more time, in case a busy machine made it look finished."""
+    return _trial(name, scenario, lambda attempt, _: cluster.predict(scenario, quiet=0.08 + 0.4 * attempt), most=most)
+
+
+def with_api_server(cluster, oracle, seed, number):
+    """A Trial for each changed object. What the API server lets through, Karpenter's own validation may still refuse."""
+    catalog, changed = mutants(seed, number)
+    for index, (obj, change) in enumerate(changed):
+        scenario = Scenario(catalog, [obj, _PROBE])
+        reason = cluster.plane.refusal(obj)
+        if reason is None and "karpenter" in obj["apiVersion"]:
+            reason = next(iter(oracle.predict(scenario, market(catalog), candidates=False).invalid.values()), None)
+        yield refusal_trial(f"validation-{number}-{index}", scenario, change, reason)
+
+
+def refusal_trial(name, scenario, change, reason):
+    """Whether we refuse the scenario's first object exactly if there is a `reason` to."""
+    subject = f"{scenario.objects[0]['kind']}, {change}"
+    try:
+        ours = next(iter(compare.predict(scenario, market(scenario.catalog)).invalid.values()), None)
+    except AuditorError as error:
+        ours = str(error)
+    found = [Difference(REFUSALS, subject, ours or "valid", reason or "valid")] * ((ours is None) != (reason is None))
+    return Trial(name, scenario, [Answer({}, invalid={} if reason is None else {subject: reason})], found)
+
+
+class Tally(Struct):
+    """What a series of trials came to. Only those that disagree are kept."""
+
+    counts: Counter = field(default_factory=Counter)
+    failed: list[Trial] = []
+
+    def add(self, trial):
+        first = trial.answers[0]
+        self.counts.update(outcome.verdict for outcome in first.workloads.values())
+        self.counts.update(f"differ: {difference.kind}" for difference in trial.differences)
+        self.counts.update(
+            scenarios=1,
+            workloads=len(first.workloads),
+            refused=int(bool(first.invalid)),
+            sampled=int(trial.sampled),
+            varied_in_sample=int(trial.sampled and trial.varies),
+            agreed_on_repeat=int(not trial.disagreements and not trial.sampled and len(trial.answers) > 1),
+        )
+        if trial.disagreements:
+            self.failed.append(trial)
+
+    def differ(self, *kinds):
+        return sum(self.counts[f"differ: {kind}"] for kind in kinds)
