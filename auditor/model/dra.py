@@ -2,6 +2,110 @@
 
 from msgspec import Struct
 
+from auditor.model.fact import Fact
+from auditor.model.origin import NOWHERE, Origin
+from auditor.model.selectors import NodeTerm
+from auditor.model.taints import Taint, Toleration
+
+DeviceId = tuple[str, str, str]
+"""Driver, pool and name."""
+
+
+class Semver(Struct, frozen=True):
+    """An attribute of type `version`."""
+
+    text: str
+
+
+Attribute = str | int | bool | Semver
+
+
+class CelSelector(Struct, frozen=True):
+    expression: str
+    owner: str
+    """The id of the class, claim or template that holds it."""
+    origin: Origin = NOWHERE
+
+
+class DeviceClass(Struct, frozen=True, eq=False):
+    name: str
+    selectors: tuple[CelSelector, ...] = ()
+    doubts: tuple[Fact, ...] = ()
+
+
+class DeviceRequest(Struct, frozen=True, eq=False):
+    """An exact request, or one alternative of `firstAvailable`."""
+
+    name: str
+    """`request`, or `request/alternative`."""
+    device_class: str
+    selectors: tuple[CelSelector, ...] = ()
+    count: int | None = 1
+    """None for all that match."""
+    admin: bool = False
+    """It may use devices that are taken, and takes none."""
+    tolerations: tuple[Toleration, ...] = ()
+    origin: Origin = NOWHERE
+
+
+class Constraint(Struct, frozen=True):
+    """The devices of some requests must agree on an attribute, or all differ in it."""
+
+    attribute: str
+    requests: tuple[str, ...] = ()
+    """Empty for all."""
+    distinct: bool = False
+
+    def covers(self, request: DeviceRequest) -> bool:
+        return not self.requests or request.name in self.requests or request.name.partition("/")[0] in self.requests
+
+
+class Claim(Struct, frozen=True, eq=False):
+    """A ResourceClaim or a ResourceClaimTemplate."""
+
+    id: str
+    requests: tuple[tuple[DeviceRequest, ...], ...] = ()
+    """Each request's alternatives, in order."""
+    constraints: tuple[Constraint, ...] = ()
+    allocated: tuple[DeviceId, ...] | None = None
+    """The devices that it holds already; None if it is not allocated."""
+    allocated_on: tuple[NodeTerm, ...] = ()
+    """Where those can be used. No terms means anywhere."""
+    consumers: int = 0
+    """The pods for which it is reserved."""
+    origin: Origin = NOWHERE
+    doubts: tuple[Fact, ...] = ()
+
+
+class Device(Struct, frozen=True, eq=False):
+    id: DeviceId
+    attributes: dict[str, Attribute] = {}
+    """By `domain/name`, like `capacity`."""
+    capacity: dict[str, int] = {}
+    node: str = ""
+    terms: tuple[NodeTerm, ...] = ()
+    """Where it can be used, if not on one `node`. No terms means anywhere."""
+    taints: tuple[Taint, ...] = ()
+    consumes: dict[tuple[str, str], int] = {}
+    """What it takes of its pool's counters, by set and name."""
+
+
+class Slice(Struct, frozen=True, eq=False):
+    driver: str
+    pool: str
+    generation: int = 0
+    slices_in_pool: int = 1
+    node: str = ""
+    devices: tuple[Device, ...] = ()
+    counters: dict[tuple[str, str], int] = {}
+
 
 class Devices(Struct, frozen=True, eq=False):
-    pass
+    classes: dict[str, DeviceClass] = {}
+    """By name."""
+    claims: dict[str, Claim] = {}
+    """Claims and templates, by id."""
+    slices: tuple[Slice, ...] = ()
+    """Of each pool, only the newest generation."""
+    refused: frozenset[str] = frozenset()
+    """The ids of invalid objects, which certainly do not exist."""

@@ -1,7 +1,119 @@
-"""Objects that decide what a node advertises, beside its DaemonSets."""
+"""The software that decides what a node advertises: device plugins, their config, and what labels nodes for them."""
+
+from typing import Literal
 
 from msgspec import Struct
 
+from auditor.model.fact import Fact
+from auditor.model.origin import NOWHERE, Origin
+from auditor.model.pod import Placement
+
+Role = Literal[
+    "nvidia", "amd", "neuron", "efa", "gaudi", "other-plugin",
+    "nfd", "gfd", "mps", "mig-manager", "driver", "toolkit", "dra", "vpc-cni",
+]  # fmt: skip
+"""The first six are device plugins."""
+
+NFD = "feature.node.kubernetes.io/"
+DEPLOY = "nvidia.com/gpu.deploy."
+OPERANDS: dict[Role, str] = {
+    "nvidia": "device-plugin",
+    "mps": "device-plugin",
+    "gfd": "gpu-feature-discovery",
+    "mig-manager": "mig-manager",
+    "driver": "driver",
+    "toolkit": "container-toolkit",
+}
+"""The GPU Operator's parts, each with the end of the `DEPLOY` label that it selects."""
+
+
+class Sharing(Struct, frozen=True):
+    mode: Literal["time-slicing", "mps"]
+    replicas: dict[str, int]
+    """By the name of the resource that is shared."""
+    rename: bool = False
+    one_per_container: bool = False
+    """The kubelet fails a container that asks for more than one."""
+
+
+class PluginConfig(Struct, frozen=True):
+    """One config file of NVIDIA's plugin."""
+
+    mig_strategy: str = ""
+    sharing: Sharing | None = None
+    problem: str = ""
+    """Why the plugin rejects it."""
+    doubt: Fact | None = None
+    """A placeholder in it."""
+    origin: Origin = NOWHERE
+
+
+class ConfigSource(Struct, frozen=True):
+    """The ConfigMap that NVIDIA's plugin reads, and how it picks a key."""
+
+    config_map: str
+    """Its id."""
+    files: dict[str, PluginConfig] | None
+    """None if the input does not hold it."""
+    default: str = ""
+    by_label: bool = False
+    fallbacks: tuple[str, ...] = ()
+    """What is tried when no key is named: `named`, `single`, `empty`."""
+    origin: Origin = NOWHERE
+
+
+class MigRule(Struct, frozen=True):
+    """How some cards of a node are split."""
+
+    profiles: dict[str, int]
+    """Empty to leave them whole."""
+    cards: tuple[int, ...] | None = None
+    """Their indexes; None for all."""
+    filtered: bool = False
+    """It applies to certain models only."""
+
+
+class Part(Struct, frozen=True, eq=False):
+    """A DaemonSet that takes part in the stack, or one that the GPU Operator or eksctl makes."""
+
+    role: Role
+    id: str
+    """Of the DaemonSet, the ClusterPolicy or the node group."""
+    origin: Origin = NOWHERE
+    """The pod spec, or the ClusterPolicy's `spec.daemonsets`: the map that holds `tolerations`."""
+    reach: Placement | None = None
+    """Set only where there is no DaemonSet to say it."""
+    config: ConfigSource | None = None
+    mig_strategy: str = ""
+    """Set outside the config file, and so above it."""
+    cdi: bool = False
+    """Containers get their devices under any runtime."""
+    pci_fields: tuple[str, ...] | None = ("class", "vendor")
+    """What NFD names a GPU's label after: nothing if it ignores GPUs, None if its config is not in the input."""
+    layouts: dict[str, tuple[MigRule, ...]] | None = None
+    """The MIG manager's own layouts, in place of the built-in ones."""
+    default_layout: str = ""
+    version: str = ""
+    """Of the driver."""
+    for_nvidia: bool = False
+    """Whether a DRA driver is NVIDIA's, which publishes nothing on other nodes."""
+    pod_eni: bool = False
+    """Whether the VPC CNI gives pods their own interfaces."""
+
+
+class Operator(Struct, frozen=True, eq=False):
+    """The GPU Operator's ClusterPolicy."""
+
+    id: str
+    origin: Origin = NOWHERE
+    doubts: tuple[Fact, ...] = ()
+    """Placeholders in fields that matter, which are read as their defaults."""
+
 
 class GpuStack(Struct, frozen=True, eq=False):
-    pass
+    parts: tuple[Part, ...] = ()
+    operator: Operator | None = None
+    runtime_classes: frozenset[str] = frozenset()
+    """Those that the operator creates."""
+    rule_labels: dict[str, str] = {}
+    """The label keys that NodeFeatureRules may set, each with the id of its rule."""

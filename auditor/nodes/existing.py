@@ -1,0 +1,105 @@
+"""Explains Nodes of the input. Their status is the truth; the stack only says why it is so."""
+
+from auditor.model import keys
+from auditor.model.fact import Doubts, Fact
+from auditor.model.instance import InstanceType
+from auditor.model.node import Node
+from auditor.model.origin import Origin
+from auditor.model.pod import Pod
+from auditor.nodes.discovery import CARD_LABELS, GPU_PRESENT, PRODUCT
+from auditor.nodes.machine import Doubting
+from auditor.nodes.plugins import PluginSearch, absent_plugin
+from auditor.nodes.sharing import SHARED, chosen_config
+from auditor.nodes.stack import Site, Stack
+from auditor.nodes.user_data import HostSettings
+from auditor.nodes.vendors import EFA, NVIDIA, Vendor, family_has, vendor_of
+
+
+def _site(node: Node) -> Site:
+    # Cordons and conditions do not keep a DaemonSet's pod from having started.
+    taints = tuple(taint for taint in node.taints if not taint.key.startswith("node.kubernetes.io/"))
+    return Site(node.labels, taints, f"Node/{node.name}", node.origin, node.name)
+
+
+def is_k3s(node: Node) -> bool:
+    return (
+        node.provider_id.startswith("k3s://")
+        or node.labels.get(keys.INSTANCE_TYPE) == "k3s"
+        or "+k3s" in node.kubelet_version
+    )
+
+
+def _has_hardware(node: Node, vendor: Vendor) -> bool | None:
+    """None if nothing tells."""
+    labels = node.labels
+    if any(vendor_of(resource) is vendor for resource in node.capacity):
+        return True
+    if vendor is NVIDIA and (
+        PRODUCT in labels or any(labels.get(key) == "true" for key in (GPU_PRESENT, *CARD_LABELS))
+    ):
+        return True
+    instance = InstanceType(labels.get(keys.INSTANCE_TYPE, ""))
+    if not instance.size or instance.category is None:
+        return None
+    if vendor is EFA:
+        return None if family_has("nvidia", instance.name) or family_has("neuron", instance.name) else False
+    return family_has(vendor.role, instance.name)
+
+
+def explain_existing(stack: Stack, node: Node, resource: str) -> list[Fact]:
+    """Why the node lacks or renames the resource."""
+    vendor = vendor_of(resource)
+    if vendor is None or node.allocatable.get(resource) or not node.joined:
+        return []
+    site = _site(node)
+    details = {"resource": resource, "owner": site.owner}
+    if others := tuple(name for name, amount in node.allocatable.items() if amount and vendor_of(name) is vendor):
+        return [Fact("resource-renamed", details | {"advertised": others}, node.origin, site.owner, "existing")]
+    hardware = _has_hardware(node, vendor)
+    if hardware is False:
+        return []
+    if node.capacity.get(resource):
+        return [Fact("driver-missing", details, node.origin, site.owner, "unhealthy")]
+    if running := stack.running(vendor.role, site):
+        plugin = running[0]
+        bare = plugin.daemon is not None and not plugin.daemon.pod.runtime_class
+        if vendor is NVIDIA and is_k3s(node) and bare and not stack.operator:
+            details["problem"] = "k3s starts it under runc, where it sees no GPU; give it runtimeClassName: nvidia"
+            return [Fact("plugin-cannot-start", details, plugin.part.origin, plugin.part.id)]
+        source = plugin.part.config
+        if hardware and source and source.files and (config := chosen_config(source, node.labels)).problem:
+            return [Fact("plugin-cannot-start", details | {"problem": config.problem}, config.origin, plugin.part.id)]
+        details["part"] = plugin.part.id
+        return [Fact("driver-missing", details, node.origin, site.owner, "existing")] if hardware else []
+    if agents := stack[vendor.role]:
+        search = PluginSearch(stack, site, None, Doubting(Doubts()))
+        return [fact for agent in agents for fact in search.obstacles(agent, resource)]
+    if not hardware:
+        return []
+    if stack.holds_all("DaemonSet", "ClusterPolicy") or (vendor is NVIDIA and stack.operator):
+        return [absent_plugin(stack, site, vendor)]
+    return [Fact("plugin-missing", details | {"vendor": vendor.name}, node.origin, site.owner, "existing")]
+
+
+def one_per_container(stack: Stack, node: Node, host: HostSettings | None) -> dict[str, Origin]:
+    """The shared resources of which the node's plugin gives a container only one."""
+    configs = [host.plugin] if host else []
+    for agent in stack.running("nvidia", _site(node)):
+        if agent.part.config and agent.part.config.files:
+            configs.append(chosen_config(agent.part.config, node.labels))
+    return {
+        resource + SHARED * config.sharing.rename: config.origin
+        for config in configs
+        if config.sharing and config.sharing.one_per_container
+        for resource in config.sharing.replicas
+    }
+
+
+def runs_without_gpu(stack: Stack, pod: Pod, node: Node) -> bool:
+    """Whether k3s would start the pod under runc. A plugin that works with no RuntimeClass shows that it would not."""
+    if pod.runtime_class or not is_k3s(node):
+        return False
+    site = _site(node)
+    if any(agent.part.cdi for agent in stack["nvidia"]) or stack.running("toolkit", site):
+        return False
+    return all(agent.daemon is None or agent.daemon.pod.runtime_class for agent in stack.running("nvidia", site))

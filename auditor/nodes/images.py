@@ -1,0 +1,207 @@
+"""Which image an instance boots, as far as aliases, names and statuses tell."""
+
+import re
+
+from msgspec import Struct, structs
+
+from auditor.model import keys
+from auditor.model.fact import Fact
+from auditor.model.instance import InstanceType
+from auditor.model.karpenter import Ami, AmiTerm, NodeClass
+from auditor.model.node_group import NodeGroup
+from auditor.model.origin import NOWHERE, Origin
+from auditor.model.settings import Settings, Version, format_version
+
+_ACCELERATOR_COUNT = keys.AWS + "instance-accelerator-count"
+_ARCHITECTURE = re.compile(r"(x86_64|amd64)|arm64|aarch64")
+_DATE = re.compile(r"-v?(20[0-9]{6})(?![0-9*])|^v(20[0-9]{6})$")
+_RELEASE = re.compile(r"(?:^v?|-v|/)(1)\.([0-9]{1,4})\.([0-9]{1,4})(?![0-9*])")
+_SYSTEMS = (
+    ("AL2023", re.compile(r"amazon-eks-node-al2023|/amazon-linux-2023/")),
+    ("AL2", re.compile(r"amazon-eks-(?:gpu-|arm64-)?node-1\.|amazon-eks-gpu-node|/amazon-linux-2(?:-gpu|-arm64)?/")),
+    ("Bottlerocket", re.compile(r"bottlerocket[-/]aws-k8s-")),
+    ("Ubuntu", re.compile(r"ubuntu-eks|/canonical/ubuntu/eks")),
+    ("Windows", re.compile(r"windows_server-")),
+)
+_FIRST_BOTTLEROCKET = (((1, 37), (1, 66, 0)), ((1, 35), (1, 53, 0)), ((1, 34), (1, 47, 0)), ((1, 33), (1, 39, 0)))
+_KUBERNETES_RELEASED = (
+    ((1, 35), 20251217),
+    ((1, 34), 20250827),
+    ((1, 33), 20250423),
+    ((1, 32), 20241211),
+    ((1, 31), 20240813),
+    ((1, 30), 20240417),
+)
+
+
+class Image(Struct, frozen=True):
+    name: str
+    """As the user wrote it."""
+    system: str
+    """AL2023, AL2, Bottlerocket, Ubuntu, Windows or Custom."""
+    variant: str = ""
+    """`standard`, `nvidia`, `neuron`, `gpu` (both drivers), or empty if unknown."""
+    architecture: str = ""
+    release: Version | None = None
+    """A Bottlerocket version, or an Amazon Linux date alone. None is taken as the latest."""
+    origin: Origin = NOWHERE
+
+    def before(self, *release: int) -> bool:
+        """Whether it is pinned to an earlier release."""
+        return self.release is not None and self.release < release
+
+
+def _system(family: str) -> str:
+    return "Windows" if family.startswith("Windows") else family
+
+
+def _release(system: str, text: str) -> Version | None:
+    match = (_RELEASE if system == "Bottlerocket" else _DATE).search(text)
+    return tuple(int(part) for part in match.groups() if part) if match else None
+
+
+def _named_variant(system: str, text: str) -> str:
+    if system in ("Ubuntu", "Windows"):
+        return "standard"
+    if system == "AL2":
+        return "gpu" if "-gpu" in text else "standard"
+    if match := re.search(r"[-/](standard|nvidia|neuron)\b", text):
+        return match[1]
+    plain = system == "Bottlerocket" and re.search(r"k8s-[0-9.]+(?:-fips)?[-/](?:x86_64|aarch64|arm64)", text)
+    return "standard" if plain else ""
+
+
+def _named(name: str, family: str, origin: Origin) -> Image:
+    """What the name or the SSM path of a published image gives away."""
+    text = name.lower()
+    system = next((system for system, pattern in _SYSTEMS if pattern.search(text)), None)
+    if system is None:
+        return Image(name, _system(family), "standard" if family.startswith("Windows") else "", origin=origin)
+    match = _ARCHITECTURE.search(text)
+    architecture = ("amd64" if match[1] else "arm64") if match else "amd64" if system in ("AL2", "Windows") else ""
+    return Image(name, system, _named_variant(system, text), architecture, _release(system, text), origin)
+
+
+def _of_term(term: AmiTerm, family: str) -> Image:
+    if name := term.name or term.ssm_parameter:
+        return _named(name, family, term.origin)
+    return _named(term.id or "selected by tags", family, term.origin)
+
+
+def alias_image(node_class: NodeClass) -> Image | None:
+    """What the class's alias says, before a type picks the variant."""
+    term = next((term for term in node_class.ami_terms if term.alias), None)
+    if term is None:
+        return None
+    family, _, version = term.alias.partition("@")
+    system = {"al2023": "AL2023", "al2": "AL2", "bottlerocket": "Bottlerocket"}.get(family, "Windows")
+    return Image(term.alias, system, release=_release(system, version), origin=term.origin)
+
+
+def _counts(instance: InstanceType) -> dict[str, str]:
+    """The labels by which Karpenter tells which variant a type needs."""
+    info = instance.neuron_info or instance.inference_accelerator_info
+    lists = {keys.GPU_COUNT: instance.gpus, _ACCELERATOR_COUNT: info.devices if info else ()}
+    return {key: str(devices[0].count or 0) for key, devices in lists.items() if len(devices) == 1}
+
+
+def _variant_for(system: str, instance: InstanceType, karpenter: Version) -> str | None:
+    """The variant that an alias resolves to for the type; None if it has none."""
+    counts, arm = _counts(instance), instance.architecture == "arm64"
+    if system == "Windows":
+        return None if arm else "standard"
+    if not counts or system == "Ubuntu":
+        return "standard"
+    if system == "AL2":
+        return None if arm else "gpu"
+    if system == "AL2023" and karpenter < (1, 0, 3):
+        return None if arm else "neuron" if keys.GPU_COUNT in counts else "nvidia"
+    if keys.GPU_COUNT in counts:
+        return None if arm and system == "AL2023" and karpenter < (1, 4) else "nvidia"
+    if arm:
+        return None
+    if system == "AL2023":
+        return "neuron"
+    return "standard" if karpenter >= (1, 2, 2) else "nvidia" if karpenter < (1, 1) else None
+
+
+def _resolved(node_class: NodeClass, instance: InstanceType) -> Ami | None:
+    labels = _counts(instance) | {keys.ARCH: instance.architecture or ""}
+    told = (keys.ARCH, keys.GPU_COUNT, _ACCELERATOR_COUNT)
+    for ami in node_class.amis:
+        if all(each.matches(labels) for each in ami.requirements if each.key in told):
+            return ami
+    return None
+
+
+def _class_image(node_class: NodeClass, instance: InstanceType, settings: Settings) -> Image | None:
+    if node_class.auto_mode:
+        return Image("Auto Mode", "Bottlerocket", "gpu", origin=node_class.origin)
+    alias = alias_image(node_class)
+    if node_class.amis:
+        ami = _resolved(node_class, instance)
+        if ami is None:
+            return None
+        origin = node_class.ami_terms[0].origin if node_class.ami_terms else node_class.origin
+        named = _named(ami.name or ami.id, node_class.family, origin)
+        if named.variant or alias is None:
+            return named
+    if alias:
+        variant = _variant_for(alias.system, instance, settings.karpenter)
+        return structs.replace(alias, variant=variant) if variant else None
+    images = [_of_term(term, node_class.family) for term in node_class.ami_terms]
+    fitting = [image for image in images if image.architecture in ("", instance.architecture)]
+    if len({(image.system, image.variant) for image in fitting}) > 1:
+        # The newest wins, and their dates are not known.
+        names = " or ".join(image.name for image in fitting)
+        return Image(names, _system(node_class.family), origin=fitting[0].origin)
+    if not images:
+        return Image("that its terms select", _system(node_class.family), origin=node_class.origin)
+    return max(fitting, key=lambda image: (image.release is None, image.release or ()), default=None)
+
+
+def _group_image(group: NodeGroup, instance: InstanceType) -> Image | None:
+    given = group.image
+    if given.architecture not in ("", instance.architecture):
+        return None
+    system = _system(given.system)
+    variant = _variant_for(system, instance, Settings().karpenter) if given.variant == "by-type" else given.variant
+    if variant is None:
+        return None
+    return Image(given.name, system, variant, given.architecture, _release(system, given.release), given.origin)
+
+
+def image_for(source: NodeClass | NodeGroup, instance: InstanceType, settings: Settings) -> Image | None:
+    """The image that the type boots; None if the source has none for it."""
+    return _group_image(source, instance) if isinstance(source, NodeGroup) else _class_image(source, instance, settings)
+
+
+def no_image(source: NodeClass | NodeGroup, instance: InstanceType) -> Fact:
+    """That the source has no image for types like this one."""
+    if isinstance(source, NodeGroup):
+        names, origin = [source.image.name], source.image.origin
+    else:
+        names = [term.alias or _of_term(term, source.family).name for term in source.ami_terms]
+        origin = source.ami_terms[0].origin if source.ami_terms else source.origin
+    kind = " GPU" if instance.gpus else " accelerator" if _counts(instance) else ""
+    return Fact("ami-missing", {"images": tuple(names), "kind": f"{instance.architecture}{kind}"}, origin, source.id)
+
+
+def never_built(node_class: NodeClass, kubernetes: Version) -> Fact | None:
+    """Why the class's alias resolves to no image at all on this Kubernetes version."""
+    image = None if node_class.auto_mode or node_class.amis else alias_image(node_class)
+    if image is None:
+        return None
+    details = {"image": image.name, "kubernetes": format_version(kubernetes[:2])}
+    case = ""
+    if image.system == "AL2" and kubernetes >= (1, 33):
+        case = "retired"
+    elif image.name.startswith("windows2025") and kubernetes < (1, 35):
+        case = "too-new"
+    elif image.system == "Bottlerocket":
+        first = next((first for since, first in _FIRST_BOTTLEROCKET if kubernetes >= since), ())
+        if image.before(*first):
+            case, details["first"] = "too-old", format_version(first)
+    elif image.before(next((day for since, day in _KUBERNETES_RELEASED if kubernetes >= since), 0)):
+        case = "predates"
+    return Fact("ami-missing", details, image.origin, node_class.id, case) if case else None

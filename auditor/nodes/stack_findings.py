@@ -1,0 +1,66 @@
+"""What is worth saying of the stack as a whole, before any node boots."""
+
+from collections.abc import Iterator, Mapping
+
+from auditor.model import keys
+from auditor.model.fact import Fact
+from auditor.model.gpu_stack import PluginConfig
+from auditor.model.karpenter import Kubelet, NodeClass
+from auditor.nodes.cards import CARDS
+from auditor.nodes.images import Image, alias_image
+from auditor.nodes.sharing import MIG, SHARED
+from auditor.nodes.stack import Site, Stack
+from auditor.nodes.user_data import HostSettings
+
+
+def conflicts(stack: Stack, site: Site, image: Image, host: HostSettings) -> Iterator[Fact]:
+    """Parts that do the same job twice on an NVIDIA node."""
+    plugins = [agent.part for agent in stack.running("nvidia", site)]
+    if image.system == "Bottlerocket" and host.plugin_enabled:
+        for part in plugins:
+            yield Fact("gpu-stack-conflict", {"image": image.name}, part.origin, part.id, "built-in")
+    elif len(plugins) > 1:
+        yield Fact("gpu-stack-conflict", {"other": plugins[0].id}, plugins[1].origin, plugins[1].id)
+    if image.variant in ("nvidia", "gpu") and stack.operator:
+        for role in ("driver", "toolkit"):
+            if stack.running(role, site):
+                origin = stack.operator.origin.at("spec", role, "enabled")
+                yield Fact("gpu-stack-conflict", {"image": image.name, "part": role}, origin, stack.operator.id, "ami")
+
+
+def class_findings(node_class: NodeClass, host: HostSettings) -> Iterator[Fact]:
+    """Settings that only one of Karpenter and the node gets to see."""
+    if host.overridden_max_pods and node_class.kubelet.max_pods is None:
+        yield Fact("node-setting-ignored", {}, host.origin, node_class.id)
+    if node_class.family == "Custom" and node_class.kubelet != Kubelet():
+        yield Fact("node-setting-ignored", {}, node_class.origin.at("spec", "kubelet"), node_class.id, "custom")
+    if node_class.family != "Bottlerocket" and "kubelet-device-plugins" in node_class.user_data:
+        image = alias_image(node_class)
+        if image and image.system != "Bottlerocket":
+            yield Fact("node-setting-ignored", {"image": image.name}, host.origin, node_class.id, "not-bottlerocket")
+
+
+def sharing_behind(stack: Stack, hosts: Mapping[str, HostSettings], resource: str) -> Iterator[Fact]:
+    """What the input's sharing and MIG settings say of a resource that Karpenter lacks or undercounts."""
+    configs: list[tuple[str, PluginConfig]] = [(subject, host.plugin) for subject, host in hosts.items()]
+    for agent in stack["nvidia"]:
+        source = agent.part.config
+        if source and source.files:
+            configs += [(source.config_map, config) for config in source.files.values()]
+    found = False
+    base = resource.removesuffix(SHARED)
+    for subject, config in configs:
+        sharing = config.sharing
+        if sharing and base in sharing.replicas and sharing.rename == (base != resource):
+            found = True
+            details = {"resource": resource, "mode": sharing.mode, "replicas": sharing.replicas[base]}
+            yield Fact("sharing-unknown-to-karpenter", details, config.origin, subject)
+    if found:
+        return
+    if resource.startswith(MIG):
+        profile = base.removeprefix(MIG).removesuffix(".me")
+        cards = tuple(dict.fromkeys(card.name for card in CARDS if profile in (card.profiles or ())))
+        case = "mig" if cards else "mig-profile"
+        yield Fact("sharing-unknown-to-karpenter", {"resource": resource, "cards": cards}, case=case)
+    elif resource == keys.NVIDIA_GPU + SHARED:
+        yield Fact("sharing-unknown-to-karpenter", {"resource": resource}, case="unconfigured")
