@@ -7,7 +7,7 @@ export AWS_EC2_METADATA_DISABLED := true
 export AWS_ACCESS_KEY_ID := testing
 export AWS_SECRET_ACCESS_KEY := testing
 
-.PHONY: conformance k8s-tools oracle catalog demo-collect install run test lint lock
+.PHONY: docs report conformance k8s-tools oracle catalog demo-collect install run test lint lock
 
 install: $(INSTALLED)
 
@@ -56,6 +56,12 @@ $(CURDIR)/.tools/k8s/bin/kube-apiserver:
 		"AUDITOR_K8S_BIN to a folder with etcd, kubectl and the Kubernetes 1.34 servers." >&2; exit 2; }
 	micromamba create --yes --quiet --prefix $(CURDIR)/.tools/k8s --override-channels --channel conda-forge \
 		kubernetes-server=1.34 kubernetes-client=1.34 etcd
+
+docs: install
+	$(BIN)/python -m tests.generate_docs
+
+report: install
+	$(BIN)/python -m tests.sample_report
 
 lock:
 	$(BIN)/python -m pip install --quiet uv

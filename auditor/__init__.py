@@ -13,12 +13,18 @@ if TYPE_CHECKING:
     from auditor.api.audit import audit
     from auditor.api.catalog import load_catalog
     from auditor.api.collect import collect
+    from auditor.api.diff import diff
     from auditor.api.explain import explain
     from auditor.api.export import capability_table, export
+    from auditor.api.plan import plan
+    from auditor.api.report import report
     from auditor.catalog.catalog import Catalog
     from auditor.results.audit import AuditResult
     from auditor.results.capabilities import ExportResult
     from auditor.results.check import CheckResult
+    from auditor.results.diff import DiffResult
+    from auditor.results.plan import PlanResult
+    from auditor.results.report import ReportResult
     from auditor.results.rules import ExplainResult
 
 # Loaded on first use, so that `auditor check` never pays for pandas or boto3.
@@ -34,6 +40,12 @@ _MODULE_OF = {
     "ExportResult": "auditor.results.capabilities",
     "explain": "auditor.api.explain",
     "ExplainResult": "auditor.results.rules",
+    "diff": "auditor.api.diff",
+    "DiffResult": "auditor.results.diff",
+    "plan": "auditor.api.plan",
+    "PlanResult": "auditor.results.plan",
+    "report": "auditor.api.report",
+    "ReportResult": "auditor.results.report",
 }
 
 __all__ = [
@@ -41,15 +53,21 @@ __all__ = [
     "AuditorError",
     "Catalog",
     "CheckResult",
+    "DiffResult",
     "ExplainResult",
     "ExportResult",
+    "PlanResult",
+    "ReportResult",
     "__version__",
     "audit",
     "capability_table",
     "collect",
+    "diff",
     "explain",
     "export",
     "load_catalog",
+    "plan",
+    "report",
 ]
 
 if not TYPE_CHECKING:

@@ -15,7 +15,7 @@ def audit(catalog: Catalog | FilePath | None = None, *, regions: Names = (), man
     With `manifests`, the findings on types that their NodePools allow come first.
     """
     opened = open_catalog(catalog, regions=as_names(regions))
-    return audit_of(opened, check_regions(read_manifests(manifests), opened, opened.regions))
+    return audit_of(opened, check_regions(read_manifests(manifests), opened))
 
 
 def audit_of(catalog: Catalog, checks: dict[str, CheckResult]) -> AuditResult:

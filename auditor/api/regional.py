@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from auditor.catalog.catalog import Catalog
 from auditor.catalog.load import FilePath, open_catalog
 from auditor.errors import AuditorError
@@ -34,17 +36,17 @@ def read_manifests(paths: Paths) -> "Inputs | None":
 
 
 def regions_of(catalog: Catalog) -> list[Region]:
-    """Every region of the catalog, read."""
-    return [catalog.region(name) for name in catalog.regions]
+    """Every region of the catalog, read. AWS CLI output that names no region takes the name that it was asked by."""
+    return [replace(catalog.region(name), name=name) for name in catalog.regions]
 
 
-def check_regions(manifests: "Inputs | None", catalog: Catalog, regions: Iterable[str]) -> dict[str, CheckResult]:
+def check_regions(manifests: "Inputs | None", catalog: Catalog) -> dict[str, CheckResult]:
     """The manifests' prediction in each region, or nothing without manifests."""
     if manifests is None:
         return {}
     from auditor.api.check import check
 
-    return {name: check(manifests, region=name, catalog=catalog, fixes=False) for name in regions}
+    return {name: check(manifests, region=name, catalog=catalog, fixes=False) for name in catalog.regions}
 
 
 def pool_ids(checks: dict[str, CheckResult]) -> tuple[str, ...] | None:

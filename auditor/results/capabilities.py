@@ -19,9 +19,7 @@ class Capability(Struct, frozen=True, kw_only=True, gc=False):
     memory_mib: Annotated[int | None, meaning("Host memory, MiB.")]
     accelerator_kind: Annotated[str | None, meaning("EC2's key: `gpu`, `neuron`, `inference`, `media` or `fpga`.")]
     accelerator_name: Annotated[str | None, meaning("The device's name, whatever its kind.")]
-    accelerator_count: Annotated[
-        int | None, meaning("Devices on the node, whatever their kind. A part of a card is one.")
-    ]
+    accelerator_count: Annotated[int | None, meaning("Devices of any kind. A part of a card counts as one.")]
     accelerator_memory_mib: Annotated[int | None, meaning("Memory of one device, whatever its kind, MiB.")]
     gpu_manufacturer: Annotated[str | None, meaning("The GPU's maker, as EC2 spells it.")]
     gpu_name: Annotated[str | None, meaning("The GPU's name, as EC2 spells it.")]

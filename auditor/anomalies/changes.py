@@ -1,0 +1,140 @@
+"""What changed in a region between two catalogs. What either of them does not know has not changed."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import get_args
+
+from msgspec.structs import replace
+
+from auditor.anomalies.pair import Pair
+from auditor.anomalies.records import is_whole
+from auditor.anomalies.scan import serious
+from auditor.model.fact import Fact
+from auditor.model.instance import Device, InstanceType
+from auditor.results.common import SEVERITY_ORDER, Severity
+from auditor.results.diff import Change, ChangeKind
+from auditor.rules.registry import all_rules, enumerate_briefly
+
+_DEVICE_FIELDS: dict[str, Callable[[Device], object]] = {
+    "Name": lambda device: device.name or None,
+    "Manufacturer": lambda device: device.manufacturer or None,
+    "Count": lambda device: device.count,
+    "LogicalGpuCount": lambda device: device.logical_gpu_count,
+    "GpuPartitionSize": lambda device: device.gpu_partition_size,
+    "SizeInMiB": lambda device: device.memory_info.mib,
+}
+_NEED_OFFERINGS = ("accelerator-single-zone", "zones-without-gpu", "offered-not-described", "described-not-offered")
+_LEAST_SPOT_MOVE = 0.2
+"""Spot prices drift all the time, so a smaller move is no news."""
+
+
+def region_changes(pair: Pair, old_facts: list[Fact], new_facts: list[Fact]) -> Iterator[Change]:
+    """The changes, given the anomalies of each side."""
+    for name in pair.old_types.keys() - pair.new_types.keys():
+        yield pair.change("type-removed", _loss(pair.old_types[name]), name, "No longer offered.")
+    for name, new in pair.new_types.items():
+        old = pair.old_types.get(name)
+        if old is None:
+            yield pair.change("type-added", "info", name, "Newly offered.")
+            continue
+        if (old.has_accelerator or new.has_accelerator) and (moved := list(_device_changes(old, new))):
+            yield pair.change("gpu-changed", "warning", name, f"EC2 changed {'; '.join(moved)}.")
+        yield from _zone_changes(pair, new)
+        if pair.old.currency == pair.new.currency:
+            yield from _price_changes(pair, new)
+    yield from _anomaly_changes(pair, old_facts, new_facts)
+
+
+def merged(changes: Iterable[Change]) -> tuple[Change, ...]:
+    """One change for all the regions in which it is the same. Those that affect the manifests come first."""
+    regions: dict[Change, set[str]] = {}
+    for change in changes:
+        regions.setdefault(replace(change, regions=()), set()).update(change.regions)
+    kinds = get_args(ChangeKind)
+    return tuple(
+        sorted(
+            (replace(change, regions=tuple(sorted(names))) for change, names in regions.items()),
+            key=lambda each: (
+                not each.affects,
+                SEVERITY_ORDER[each.severity],
+                kinds.index(each.kind),
+                each.subject,
+                each.regions,
+                each.message,
+            ),
+        )
+    )
+
+
+def _loss(instance: InstanceType) -> Severity:
+    """An ordinary type has hundreds of substitutes."""
+    return "warning" if instance.has_accelerator else "info"
+
+
+def _device_changes(old: InstanceType, new: InstanceType) -> Iterator[str]:
+    before, after = old.accelerators, new.accelerators
+    if before.keys() != after.keys() and is_whole(old) and is_whole(new):
+        yield f"the kind of accelerator from {enumerate_briefly(list(before))} to {enumerate_briefly(list(after))}"
+    for kind in (kind for kind in before if kind in after):
+        prefix = "" if kind == "gpu" else f"{kind} "
+        was, now = (sorted(info[kind].devices, key=lambda device: device.name) for info in (before, after))
+        fields: list[tuple[str, object, object]] = [("the number of device models", len(was) or None, len(now) or None)]
+        if len(was) == len(now):
+            devices = list(zip(was, now, strict=True))
+            fields = [(prefix + name, read(a), read(b)) for a, b in devices for name, read in _DEVICE_FIELDS.items()]
+        fields.append((f"total {prefix}memory in MiB", before[kind].total_mib, after[kind].total_mib))
+        yield from (f"{name} from {a} to {b}" for name, a, b in fields if a != b and None not in (a, b))
+
+
+def _zone_changes(pair: Pair, instance: InstanceType) -> Iterator[Change]:
+    if pair.old.offerings is None or pair.new.offerings is None:
+        return
+    before = pair.old_zones(pair.old.offerings.get(instance.name, ()))
+    after = pair.new_zones(pair.new.offerings.get(instance.name, ()))
+    if lost := tuple(sorted(before - after)):
+        message = f"No longer offered in {enumerate_briefly(pair.spell(lost))}."
+        yield pair.change("zone-removed", _loss(instance), instance.name, message, zones=lost)
+    if gained := tuple(sorted(after - before)):
+        message = f"Now offered in {enumerate_briefly(pair.spell(gained))}."
+        yield pair.change("zone-added", "info", instance.name, message, zones=gained)
+
+
+def _price_changes(pair: Pair, instance: InstanceType) -> Iterator[Change]:
+    name, sides = instance.name, (pair.old, pair.new)
+    prices = [("On-demand price", 0.0, [region.prices.get(name) for region in sides])]
+    if instance.has_accelerator:
+        lowest = [min(region.spot_prices.get(name, {}).values(), default=None) for region in sides]
+        prices.append(("Lowest spot price", _LEAST_SPOT_MOVE, lowest))
+    for what, least, (before, after) in prices:
+        if before and after and before != after and abs(move := after / before - 1) >= least:
+            message = f"{what} {'rose' if move > 0 else 'fell'} {abs(move):.1%}."
+            yield pair.change("price-changed", "info", name, message, before=before, after=after)
+
+
+def _anomaly_changes(pair: Pair, old_facts: list[Fact], new_facts: list[Fact]) -> Iterator[Change]:
+    before, after = _comparable(pair, old_facts, pair.old_zones), _comparable(pair, new_facts, pair.new_zones)
+    for key, fact in after.items():
+        if key not in before:
+            rule = all_rules()[fact.rule]
+            yield pair.change("anomaly-new", rule.severity, fact.subject, f"{rule.title}.", rule=rule.id)
+    for key, fact in before.items():
+        left_with_its_type = fact.subject in pair.old_types and fact.subject not in pair.new_types
+        if key not in after and not left_with_its_type:
+            rule = all_rules()[fact.rule]
+            # An error that is gone leaves a workaround to take out.
+            severity: Severity = "warning" if rule.severity == "error" else "info"
+            yield pair.change("anomaly-gone", severity, fact.subject, f"No longer holds: {rule.title}.", rule=rule.id)
+
+
+def _comparable(pair: Pair, facts: list[Fact], zones: Callable[[list[str]], set[str]]) -> dict[tuple[str, str], Fact]:
+    """The errors and warnings that both sides could have shown, by rule and subject."""
+    whole = all(map(is_whole, (*pair.old.types, *pair.new.types)))
+    kept = {}
+    for fact in serious(facts):
+        if fact.rule in _NEED_OFFERINGS and not pair.have_zones:
+            continue
+        records = [types[fact.subject] for types in (pair.old_types, pair.new_types) if fact.subject in types]
+        counted = all(each.gpus and each.gpus[0].count is not None for each in records)
+        if whole or (fact.rule == "gpu-count-zero" and counted):
+            subject = zones([fact.subject]).pop() if fact.rule == "zones-without-gpu" else fact.subject
+            kept[fact.rule, subject] = fact
+    return kept

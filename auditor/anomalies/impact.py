@@ -1,0 +1,80 @@
+"""What a region's changes mean for the NodePools and workloads of some manifests."""
+
+from collections.abc import Iterable, Iterator
+
+from msgspec.structs import replace
+
+from auditor.anomalies.pair import Pair
+from auditor.anomalies.scan import pools_by_type, serious
+from auditor.model.fact import Fact
+from auditor.results.check import CheckResult, PoolResult, WorkloadResult
+from auditor.results.common import Severity
+from auditor.results.diff import Change
+from auditor.rules.registry import all_rules, enumerate_briefly
+
+_VERDICT_RANK = {"schedulable": 0, "unknown": 1, "partial": 2, "pending": 3}
+
+
+def with_impact(
+    changes: Iterable[Change], pair: Pair, new_facts: list[Fact], before: CheckResult, after: CheckResult
+) -> list[Change]:
+    """The changes, each naming the NodePools that it touches, and those that only the predictions show."""
+    old_pools = {pool.name: pool for pool in before.nodepools}
+    old_by_type, new_by_type = pools_by_type(before), pools_by_type(after)
+    zones = {f"NodePool/{pool.name}": pair.new_zones(pool.zones) for pool in after.nodepools}
+    for pool in before.nodepools:
+        zones.setdefault(f"NodePool/{pool.name}", set()).update(pair.old_zones(pool.zones))
+    found = []
+    for change in changes:
+        pools = {*new_by_type.get(change.subject, ())}
+        if change.kind != "anomaly-new":
+            pools.update(old_by_type.get(change.subject, ()))
+        affects = tuple(sorted(pool for pool in pools if not change.zones or zones[pool].intersection(change.zones)))
+        severity = "warning" if affects and change.kind == "type-removed" else change.severity
+        found.append(replace(change, affects=affects, severity=severity))
+    told = {(change.rule, change.subject) for change in found if change.kind == "anomaly-new"}
+    standing = [fact for fact in serious(new_facts) if (fact.rule, fact.subject) not in told]
+    for pool in after.nodepools:
+        if pool.name in old_pools:
+            found += _pool_changes(pair, old_pools[pool.name], pool, standing)
+    old_workloads = {workload.id: workload for workload in before.workloads}
+    for workload in after.workloads:
+        if workload.id in old_workloads:
+            found += _verdict_change(pair, old_workloads[workload.id], workload)
+    return found
+
+
+def _pool_changes(pair: Pair, old: PoolResult, new: PoolResult, standing: list[Fact]) -> Iterator[Change]:
+    pool = f"NodePool/{new.name}"
+    was, now = set(old.instance_types), set(new.instance_types)
+    if was and not now:
+        yield pair.change("nodepool-lost-type", "error", pool, "It has no instance type left.", affects=(pool,))
+        return
+    if lost := (was - now) & pair.new_types.keys():
+        message = f"It can no longer launch {enumerate_briefly(lost)}, which the region still offers."
+        yield pair.change("nodepool-lost-type", "warning", pool, message, affects=(pool,))
+    if pair.have_zones and (zones := tuple(sorted(pair.old_zones(old.zones) - pair.new_zones(new.zones)))):
+        message = f"It can no longer launch anything in {enumerate_briefly(pair.spell(zones))}."
+        yield pair.change("nodepool-lost-zone", "warning", pool, message, affects=(pool,), zones=zones)
+    for fact in standing:
+        if fact.subject in now and fact.subject not in was:
+            rule = all_rules()[fact.rule]
+            message = f"Now allowed, with an anomaly: {rule.title}."
+            yield pair.change(
+                "nodepool-gained-anomaly", rule.severity, fact.subject, message, affects=(pool,), rule=rule.id
+            )
+
+
+def _verdict_change(pair: Pair, old: WorkloadResult, new: WorkloadResult) -> Iterator[Change]:
+    was, now = ((_VERDICT_RANK[each.verdict], -each.scheduled) for each in (old, new))
+    if was == now:
+        return
+    severity: Severity = "info" if now < was else "warning" if new.verdict == "unknown" else "error"
+    message = f"Was {old.verdict} and is now {new.verdict}: {new.scheduled:,} of {new.replicas:,} replicas get a node."
+    if new.verdict == old.verdict:
+        message = f"{new.scheduled:,} of {new.replicas:,} replicas get a node, where {old.scheduled:,} did."
+    if new.verdict != "schedulable" and new.reasons:
+        message += f" {new.reasons[0].message}"
+    yield pair.change(
+        "verdict-changed", severity, new.id, message, affects=(new.id,), before=old.verdict, after=new.verdict
+    )

@@ -1,0 +1,71 @@
+"""`auditor.diff`."""
+
+from typing import TYPE_CHECKING
+
+from auditor.anomalies.changes import merged, region_changes
+from auditor.anomalies.impact import with_impact
+from auditor.anomalies.pair import Pair
+from auditor.anomalies.scan import scan
+from auditor.api.regional import Names, Paths, as_names, check_regions, pool_ids, read_manifests, regions_of
+from auditor.catalog.catalog import UNNAMED_REGION, Catalog
+from auditor.catalog.load import FilePath, open_catalog
+from auditor.errors import AuditorError
+from auditor.results.check import CheckResult
+from auditor.results.diff import Change, DiffResult
+
+if TYPE_CHECKING:
+    from auditor.sources.inputs import Inputs
+
+
+def diff(old: Catalog | FilePath, new: Catalog | FilePath, *, regions: Names = (), manifests: Paths = ()) -> DiffResult:
+    """What changed between two catalogs, in the regions that both hold.
+
+    With `manifests`, what touches their NodePools and workloads comes first.
+    """
+    return diff_of(open_catalog(old), open_catalog(new), as_names(regions), read_manifests(manifests))
+
+
+def diff_of(
+    old: Catalog,
+    new: Catalog,
+    regions: tuple[str, ...],
+    manifests: "Inputs | None",
+    new_checks: dict[str, CheckResult] | None = None,
+) -> DiffResult:
+    """The difference of two open catalogs. `new_checks` saves predicting again under the new one."""
+    old, new = _named(old, regions or new.regions), _named(new, regions or old.regions)
+    missing = {*old.missing_regions, *new.missing_regions}
+    held = {*old.regions, *new.regions} | missing
+    for name in sorted(set(regions) - held):
+        new.region(name)  # Raises, naming the regions that there are.
+    wanted = set(regions) or held
+    common = sorted(wanted.intersection(old.regions, new.regions))
+    if not common:
+        raise AuditorError(
+            f"no region to compare: the older catalog has {', '.join(old.regions)}, and the newer "
+            f"{', '.join(new.regions)}"
+        )
+    old, new = old.only(common), new.only(common)
+    old_checks, new_checks = check_regions(manifests, old), new_checks or check_regions(manifests, new)
+    old_regions, new_regions = regions_of(old), regions_of(new)
+    old_facts, new_facts = scan(old_regions), scan(new_regions)
+    changes: list[Change] = []
+    for name, pair in zip(common, map(Pair, old_regions, new_regions), strict=True):
+        found = region_changes(pair, old_facts[name], new_facts[name])
+        changes += (
+            with_impact(found, pair, new_facts[name], old_checks[name], new_checks[name]) if old_checks else found
+        )
+    return DiffResult(
+        previous=old.info,
+        catalog=new.info,
+        regions=tuple(common),
+        not_compared=tuple(sorted(wanted.difference(common))),
+        missing_regions=tuple(sorted(wanted & missing)),
+        nodepools=pool_ids(new_checks),
+        changes=merged(changes),
+    )
+
+
+def _named(catalog: Catalog, names: tuple[str, ...]) -> Catalog:
+    """AWS CLI output that names no region stands for the one region on the other side."""
+    return catalog.only(names) if catalog.regions == (UNNAMED_REGION,) and len(names) == 1 else catalog

@@ -1,0 +1,39 @@
+"""`auditor.report`."""
+
+from msgspec.structs import asdict
+
+from auditor.api.audit import audit_of
+from auditor.api.diff import diff_of
+from auditor.api.export import export
+from auditor.api.regional import Names, Paths, as_names, check_regions, read_manifests, regions_of
+from auditor.catalog.catalog import Catalog
+from auditor.catalog.load import FilePath, open_catalog
+from auditor.results.report import ReportResult
+from auditor.tables.availability import availability
+
+
+def report(
+    catalog: Catalog | FilePath | None = None,
+    *,
+    regions: Names = (),
+    prices: FilePath | None = None,
+    previous: Catalog | FilePath | None = None,
+    manifests: Paths = (),
+) -> ReportResult:
+    """All that the regional report shows: the audit, what changed since `previous`, and the accelerators on offer."""
+    names = as_names(regions)
+    opened = open_catalog(catalog, regions=names, prices=prices)
+    # Your own rates go over both sides, or each of them would read as a price that had moved.
+    earlier = None if previous is None else open_catalog(previous, prices=prices)
+    inputs = read_manifests(manifests)
+    checks = check_regions(inputs, opened)
+    return ReportResult(
+        **asdict(audit_of(opened, checks)),
+        diff=None if earlier is None else diff_of(earlier, opened, names, inputs, checks),
+        availability=tuple(each for region in regions_of(opened) for each in availability(region)),
+        rows=tuple(row for row in export(opened).rows if row.accelerator_kind or _is_undescribed(row.anomalies)),
+    )
+
+
+def _is_undescribed(anomalies: tuple[str, ...]) -> bool:
+    return "accelerator-undescribed" in anomalies

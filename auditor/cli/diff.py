@@ -1,0 +1,34 @@
+"""`auditor diff`."""
+
+import click
+
+from auditor.api.diff import diff
+from auditor.cli import catalog_flags, options
+from auditor.output.as_json import as_json
+from auditor.output.diff import diff_text
+
+
+@click.command("diff")
+@click.argument("old", type=click.Path())
+@click.argument("new", type=click.Path())
+@options.regions
+@catalog_flags.manifests
+@options.formats("text", "json")
+@catalog_flags.verbose
+@options.output
+@options.fail_on("never")
+def command(
+    old: str,
+    new: str,
+    regions: tuple[str, ...],
+    manifests: tuple[str, ...],
+    format_: str,
+    verbose: bool,
+    output: str | None,
+    fail_on: str,
+) -> None:
+    """Show what changed between two snapshots."""
+    result = diff(old, new, regions=regions, manifests=manifests)
+    catalog_flags.show(as_json(result) if format_ == "json" else diff_text(result, verbose=verbose), output)
+    severities = (change.severity for change in result.relevant)
+    options.finish(severities, fail_on, missing_regions=bool(result.missing_regions))

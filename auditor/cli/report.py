@@ -1,0 +1,52 @@
+"""`auditor report`."""
+
+import os
+
+import click
+
+from auditor.api.report import report
+from auditor.catalog.catalog import Catalog
+from auditor.cli import catalog_flags, options
+from auditor.errors import AuditorError
+from auditor.files import write_atomically
+from auditor.output.as_json import as_json
+from auditor.output.escape import one_line
+from auditor.output.layout import source
+from auditor.output.report.html import report_html
+from auditor.output.report.markdown import report_markdown
+from auditor.output.report.view import View
+from auditor.output.sheets import csv_table
+from auditor.results.capabilities import Capability
+
+
+@click.command("report")
+@catalog_flags.catalog("prices")
+@click.option(
+    "--previous", type=click.Path(), help="An earlier snapshot: lead with what changed, and fail on that only."
+)
+@catalog_flags.manifests
+@click.option(
+    "--output-dir", type=click.Path(file_okay=False), default="reports", show_default=True, help="Where to write."
+)
+@options.fail_on("never")
+def command(catalog: Catalog, previous: str | None, manifests: tuple[str, ...], output_dir: str, fail_on: str) -> None:
+    """Write the regional audit as report.html, report.md, report.csv and report.json."""
+    given = click.get_current_context().params
+    result = report(catalog, regions=given["regions"], prices=given["prices"], previous=previous, manifests=manifests)
+    view = View(result)
+    files = {
+        "report.html": report_html(view).encode(),
+        "report.md": report_markdown(view).encode(),
+        "report.csv": csv_table(Capability, result.rows).encode(),
+        "report.json": as_json(result),
+    }
+    try:
+        os.makedirs(output_dir, exist_ok=True)
+    except OSError as error:
+        raise AuditorError(f"cannot make the folder: {error.strerror}", output_dir) from error
+    for name, content in files.items():
+        write_atomically(os.path.join(output_dir, name), content)
+    wrote = f"Wrote {', '.join(files)} in {output_dir}."
+    lines = (f"{view.headline}.", wrote, source(result.catalog, result.missing_regions))
+    options.emit("".join(f"{one_line(line)}\n" for line in lines), None)
+    options.finish(result.severities, fail_on, missing_regions=bool(result.missing_regions))

@@ -1,0 +1,170 @@
+"""The plan for a terminal, and as rows for CSV."""
+
+from collections.abc import Iterator, Sequence
+from typing import Annotated
+
+from msgspec import Struct
+
+from auditor.output.layout import counted, grid, money, paragraph, source
+from auditor.results.columns import meaning
+from auditor.results.plan import Option, PlanResult, QuotaNeed, RegionPlan, Shape
+
+_MOST_OPTIONS = 10
+
+
+class PlanRow(Struct, frozen=True, kw_only=True):
+    """One shape of one option. A region without options has one row, with only its status and message."""
+
+    region: Annotated[str, meaning("The region.")]
+    status: Annotated[str, meaning("`available`, `needs-quota`, `unknown`, `partial` or `unavailable`.")]
+    option: Annotated[int | None, meaning("1 is the plan and the rest are alternatives. Add up within one.")] = None
+    instance_type: Annotated[str | None, meaning("EC2's name for the type.")] = None
+    capacity_type: Annotated[str | None, meaning("`on-demand`, `spot` or `reserved`.")] = None
+    nodes: Annotated[int | None, meaning("How many nodes of the type.")] = None
+    zones: Annotated[tuple[str, ...] | None, meaning("Where it is offered; for manifests, where it was placed.")] = None
+    gpu_name: Annotated[str | None, meaning("The name of the GPU or other accelerator.")] = None
+    gpus: Annotated[int | None, meaning("The devices on these nodes.")] = None
+    idle_gpus: Annotated[int | None, meaning("How many of them would be paid for and not used.")] = None
+    vcpus: Annotated[int | None, meaning("The vCPUs of these nodes.")] = None
+    hourly_cost: Annotated[float | None, meaning("Of these nodes, an hour.")] = None
+    monthly_cost: Annotated[float | None, meaning("Of these nodes, for 730 hours.")] = None
+    currency: Annotated[str | None, meaning("The currency of the costs.")] = None
+    quota_code: Annotated[str | None, meaning("The vCPU quota that the nodes count against.")] = None
+    quota_vcpus: Annotated[int | None, meaning("What the whole option takes of that quota, vCPUs.")] = None
+    quota_limit: Annotated[int | None, meaning("The account's quota, vCPUs.")] = None
+    quota_used: Annotated[int | None, meaning("How much of it is in use, vCPUs.")] = None
+    quota_request: Annotated[int | None, meaning("The limit to ask for, if the quota is known and too low.")] = None
+    message: Annotated[str, meaning("Why not everything can run, and any caution on the option.")] = ""
+
+
+def plan_rows(result: PlanResult) -> list[PlanRow]:
+    """The plan as one flat table."""
+    rows = []
+    for plan in result.regions:
+        own = [
+            _row(plan, rank, option, shape) for rank, option in enumerate(plan.options, 1) for shape in option.shapes
+        ]
+        rows += own or [PlanRow(region=plan.region, status=plan.status, message=plan.message)]
+    return rows
+
+
+def _row(plan: RegionPlan, rank: int, option: Option, shape: Shape) -> PlanRow:
+    quota = _quota_of(option, shape)
+    return PlanRow(
+        region=plan.region,
+        status=plan.status,
+        option=rank,
+        instance_type=shape.instance_type,
+        capacity_type=shape.capacity_type,
+        nodes=shape.nodes,
+        zones=shape.zones,
+        gpu_name=shape.gpu_name,
+        gpus=shape.gpus,
+        idle_gpus=shape.idle_gpus,
+        vcpus=shape.vcpus,
+        hourly_cost=shape.hourly_cost,
+        monthly_cost=shape.monthly_cost,
+        currency=None if shape.hourly_cost is None else plan.currency,
+        quota_code=shape.quota_code,
+        quota_vcpus=quota.vcpus if quota else None,
+        quota_limit=quota.limit if quota else None,
+        quota_used=quota.used if quota else None,
+        quota_request=quota.request if quota else None,
+        message="; ".join(filter(None, (plan.message, *option.notes))),
+    )
+
+
+def _quota_of(option: Option, shape: Shape) -> QuotaNeed | None:
+    return next((quota for quota in option.quotas if quota.code == shape.quota_code), None)
+
+
+def plan_table(result: PlanResult, *, verbose: bool = False) -> str:
+    """Each region's first option, then the alternatives in the best region; with `verbose`, in every region."""
+    possible = [plan for plan in result.regions if plan.options]
+    blocks = [paragraph(_headline(result))]
+    if len(result.regions) > 1 and possible:
+        blocks.append(_grid("region", [(plan.region, plan, plan.options[0]) for plan in possible]))
+    for plan in possible if verbose else possible[:1]:
+        shown = plan.options if verbose else _varied(plan.options)
+        if len(result.regions) == 1 or len(shown) > 1:
+            cut = f", {len(shown)} of {len(plan.options)} (--verbose lists all)" if shown != plan.options else ""
+            table = _grid("", [(str(rank), plan, option) for rank, option in enumerate(shown, 1)])
+            blocks.append(f"{paragraph(f'Options in {plan.region}{cut}:')}\n{table}".rstrip())
+        blocks.append("\n".join(paragraph(_quota_advice(plan, quota), "", "  ") for quota in plan.options[0].quotas))
+    blocks.append("\n".join(paragraph(line, "", "  ") for line in _troubles(result.regions)))
+    unpriced = possible and all(option.hourly_cost is None for plan in possible for option in plan.options)
+    footer = [
+        *result.notes,
+        *(["No prices: give --prices FILE, or a snapshot collected with --include prices."] if unpriced else []),
+        source(result.catalog, result.missing_regions),
+    ]
+    return "\n\n".join(filter(None, [*blocks, "\n".join(map(paragraph, footer))])) + "\n"
+
+
+def _headline(result: PlanResult) -> str:
+    ready, short = (sum(plan.status == status for plan in result.regions) for status in ("available", "needs-quota"))
+    if len(result.regions) == 1:
+        plan = result.regions[0]
+        words = {"needs-quota": "needs more quota", "partial": "can run only in part"}.get(plan.status, plan.status)
+        idle = " No new node is needed." if plan.options and not plan.options[0].shapes else ""
+        return f"{result.need}: {words} in {plan.region}.{idle}"
+    more = f", and in {short} more with a higher quota" if short else ""
+    return f"{result.need}: available in {ready} of {counted(len(result.regions), 'region')}{more}."
+
+
+def _varied(options: tuple[Option, ...]) -> tuple[Option, ...]:
+    """All the options if they are few, or else the best for each GPU and number of GPUs to a node."""
+    if len(options) <= _MOST_OPTIONS:
+        return options
+    best: dict[object, Option] = {}
+    for option in options:
+        best.setdefault(tuple((shape.gpu_name, shape.gpus // shape.nodes) for shape in option.shapes), option)
+    return tuple(best.values())[:_MOST_OPTIONS]
+
+
+def _grid(label: str, entries: Sequence[tuple[str, RegionPlan, Option]]) -> str:
+    currency = entries[0][1].currency
+    headers = (label, "nodes", "GPUs", ">idle", ">vCPUs", "zones", f">{currency}/hour", ">month", "note")
+    return grid(headers, [row for entry in entries for row in _cells(*entry)])
+
+
+def _cells(label: str, plan: RegionPlan, option: Option) -> Iterator[tuple[object, ...]]:
+    """A line for each shape. The first has the cost of the whole option."""
+    for index, shape in enumerate(option.shapes):
+        quota = _quota_of(option, shape)
+        notes = [f"raise quota to {quota.request:,}"] if quota and quota.request else []
+        if index == 0:
+            notes += [*option.notes, *([plan.status] if plan.message else [])]
+        purchase = "" if shape.capacity_type == "on-demand" else f" {shape.capacity_type}"
+        yield (
+            "" if index else label,
+            f"{shape.nodes:,} x {shape.instance_type}{purchase}",
+            f"{shape.gpus:,} {shape.gpu_name or ''}" if shape.gpus else "",
+            f"{shape.idle_gpus:,}" if shape.gpus else "",
+            f"{shape.vcpus:,}",
+            " ".join(zone.removeprefix(plan.region) for zone in shape.zones),
+            "" if index else money(option.hourly_cost),
+            "" if index else money(option.monthly_cost, 0),
+            ", ".join(notes),
+        )
+
+
+def _quota_advice(plan: RegionPlan, quota: QuotaNeed) -> str:
+    need = f"Quota in {plan.region}: {quota.name} ({quota.code}) needs {quota.vcpus:,} free vCPUs."
+    if quota.limit is None:
+        return f"{need} The account's limit is not known."
+    state = f"The limit is {quota.limit:,}, " + (
+        "and its use is not known" if quota.used is None else f"with {quota.used:,} in use"
+    )
+    if quota.request is None:
+        return f"{need} {state}." if quota.used is None else f"{need} {state}: enough."
+    return f"{need} {state}: request {'at least ' if quota.used is None else ''}{quota.request:,}."
+
+
+def _troubles(plans: Sequence[RegionPlan]) -> Iterator[str]:
+    regions: dict[tuple[str, str], list[str]] = {}
+    for plan in plans:
+        if plan.message:
+            regions.setdefault((plan.status, plan.message), []).append(plan.region)
+    for (status, message), names in regions.items():
+        yield f"{status.capitalize()} in {', '.join(sorted(names))}. {message}"

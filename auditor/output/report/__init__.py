@@ -1,0 +1,1 @@
+"""The regional report: what it says, and its HTML and Markdown forms."""

@@ -1,0 +1,161 @@
+"""Arranges a report's result as both the page and the Markdown show it."""
+
+import math
+from collections import Counter
+
+from msgspec import Struct
+
+from auditor.output.audit import by_rule
+from auditor.output.diff import as_news, not_compared
+from auditor.output.layout import counted
+from auditor.results.capabilities import Capability
+from auditor.results.report import Availability, ReportResult
+from auditor.rules.registry import enumerate_briefly
+
+_LEADING_NEWS = 6
+_MOST_NEWS = 200
+
+
+class Cell(Struct, frozen=True):
+    """A region and a GPU family in the availability map."""
+
+    text: str
+    level: str
+    """`all`, `some` or `one` of the zones, or `none`."""
+    detail: str = ""
+
+
+class TypeRow(Struct, frozen=True):
+    """An instance type over all the regions that offer it."""
+
+    cheapest: Capability
+    """Its row in the region with the lowest price, or in the first."""
+    regions: tuple[str, ...]
+    anomalies: tuple[str, ...]
+
+
+class PricePoint(Struct, frozen=True):
+    """The cheapest way to one GPU of a family and memory size."""
+
+    row: Capability
+    memory_mib: int
+    price: float
+
+
+class View:
+    """The report's parts, in the order of reading."""
+
+    def __init__(self, result: ReportResult) -> None:
+        self.result = result
+        diff = result.diff
+        self.date = (result.catalog.collected_at or "")[:10]
+        self.since = (diff.previous.collected_at or "")[:10] or "the previous snapshot" if diff else ""
+
+        news = as_news(diff.changes) if diff else []
+        relevant = [each for each in news if each.touches_manifests or result.nodepools is None]
+        self.urgent_news = [each for each in relevant if each.severity != "info"]
+        leading = max(_LEADING_NEWS, min(len(self.urgent_news), _MOST_NEWS))
+        self.news, self.more_news = news[:leading], news[leading:_MOST_NEWS]
+        self.unlisted_news = len(news[_MOST_NEWS:])
+
+        self.anomalies = [group for group in by_rule(result.findings) if group.rule.severity != "info"]
+        self.errors = [
+            group
+            for group in self.anomalies
+            if group.rule.severity == "error" and (group.affects or result.nodepools is None)
+        ]
+        self.error_rules = {finding.rule for finding in result.findings if finding.severity == "error"}
+
+        self.families = {
+            each.family: each.gpu_name or "" for each in sorted(result.availability, key=lambda a: a.family)
+        }
+        self.faulty_families = {row.family for row in result.rows if self.error_rules.intersection(row.anomalies)}
+        offered = {(each.region, each.family): each for each in result.availability}
+        self.map = {
+            region: [_cell(offered.get((region, family))) for family in self.families] for region in result.regions
+        }
+        self.currency = next((row.currency for row in result.rows if row.currency), "")
+        self.price_region, self.prices = _price_points(result.rows)
+        self.types = _type_rows(result.rows)
+
+    @property
+    def headline(self) -> str:
+        """The one thing to know."""
+        yours = "" if self.result.nodepools is None else " for your NodePools"
+        if self.result.diff:
+            if count := len(self.urgent_news):
+                return f"{counted(count, 'change')} since {self.since} need{'s' * (count == 1)} attention{yours}"
+            return f"Nothing new needs attention{yours} since {self.since}"
+        if types := {name for group in self.errors for name in group.subjects}:
+            allowed = "" if self.result.nodepools is None else " that your NodePools allow"
+            return f"Karpenter cannot use the accelerators of {counted(len(types), 'instance type')}{allowed}"
+        return f"No error in the catalog{yours}"
+
+    @property
+    def scope(self) -> str:
+        """What was examined."""
+        result = self.result
+        gpus = sum(row.cheapest.accelerator_kind == "gpu" for row in self.types)
+        pools = f" Read against {enumerate_briefly(result.nodepools)}." if result.nodepools else ""
+        return (
+            f"{counted(result.instance_types, 'instance type')}, {gpus:,} of them with GPUs, "
+            f"in {counted(len(result.regions), 'region')}.{pools}"
+        )
+
+    @property
+    def gaps(self) -> list[str]:
+        """What the report cannot speak for."""
+        result = self.result
+        sentences = (
+            result.missing_regions
+            and f"No answer from {', '.join(result.missing_regions)}: this report leaves it out.",
+            result.diff and not_compared(result.diff),
+            result.partial_types and "The catalog's records lack fields, so only some rules could be tried.",
+        )
+        return [each for each in sentences if isinstance(each, str) and each]
+
+
+def _cell(entry: Availability | None) -> Cell:
+    if entry is None:
+        return Cell("", "none")
+    sizes = counted(len(entry.instance_types), "size")
+    if entry.zones is None:
+        return Cell("offered", "some", sizes)
+    count = len(entry.zones)
+    level = "all" if count == entry.zones_in_region else "one" if count <= 1 else "some"
+    places = ", ".join(entry.zones) or "Local or Wavelength Zones only"
+    return Cell(f"{count} of {entry.zones_in_region}", level, f"{sizes}: {places}")
+
+
+def _price_points(rows: tuple[Capability, ...]) -> tuple[str, list[PricePoint]]:
+    """The region that has the most GPU prices, and its points. Mixing regions would compare their markups."""
+    points = [
+        PricePoint(row, row.gpu_memory_mib, row.on_demand_price / row.accelerator_count)
+        for row in rows
+        if row.on_demand_price and row.accelerator_count and row.gpu_memory_mib and row.gpu_memory_mib > 0
+    ]
+    region = next((name for name, _ in Counter(point.row.region for point in points).most_common(1)), "")
+    cheapest: dict[tuple[str | None, int], PricePoint] = {}
+    for point in sorted(points, key=lambda point: point.price):
+        if point.row.region == region and point.price > 0:
+            cheapest.setdefault((point.row.gpu_name, point.memory_mib), point)
+    return region, sorted(cheapest.values(), key=lambda point: (point.memory_mib, point.price))
+
+
+def _type_rows(rows: tuple[Capability, ...]) -> list[TypeRow]:
+    by_type: dict[str, list[Capability]] = {}
+    for row in rows:
+        by_type.setdefault(row.instance_type, []).append(row)
+    merged = [
+        TypeRow(
+            min(places, key=lambda row: row.on_demand_price or math.inf),
+            tuple(row.region for row in places),
+            tuple(dict.fromkeys(rule for row in places for rule in row.anomalies)),
+        )
+        for places in by_type.values()
+    ]
+    return sorted(merged, key=lambda each: _reading_order(each.cheapest))
+
+
+def _reading_order(row: Capability) -> tuple[bool, str, int, str]:
+    return row.accelerator_kind != "gpu", row.family, row.vcpus or 0, row.instance_type

@@ -1,0 +1,89 @@
+"""NodePools for manifests that have none, so that their workloads can be planned for."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from auditor.model import keys
+from auditor.model.cluster import Cluster
+from auditor.model.selectors import Expression
+
+_NAME = "assumed"
+_DISK = "1Ti"
+# Labels that describe the hardware. To promise them of any node would plan the pod onto the wrong GPU.
+_HARDWARE_DOMAINS = ("nvidia.com", "amd.com", "kubernetes.io", "k8s.io", "k8s.aws", "karpenter.sh")
+
+
+def assumed_objects(cluster: Cluster, capacity_type: str, architecture: str | None) -> list[dict[str, Any]]:
+    """Open NodePools, ordinary machines first and accelerators last, and a node class with room for any image."""
+    conditions = list(_conditions(cluster))
+    common = [
+        *({"key": key, "operator": "Exists"} for key in sorted({each.key for each in conditions if _is_own(each)})),
+        # T types earn their CPU by idling, so what a pod requests is not what it would get.
+        {"key": f"{keys.AWS}instance-category", "operator": "NotIn", "values": ["t"]},
+    ]
+    named = {value for each in conditions if each.key == keys.NODEPOOL for value in each.values}
+    ordinary = [
+        {"key": key, "operator": "DoesNotExist"} for key in (keys.GPU_COUNT, f"{keys.AWS}instance-accelerator-count")
+    ]
+    defaults = [
+        {"key": keys.CAPACITY_TYPE, "operator": "In", "values": [capacity_type]},
+        {"key": keys.ARCH, "operator": "In", "values": [architecture or "amd64"]},
+    ]
+    either = [{"key": keys.CAPACITY_TYPE, "operator": "In", "values": ["on-demand", "spot"]}]
+    pools = [
+        _pool(f"{_NAME}-cpu", 4, common + defaults + ordinary),
+        _pool(f"{_NAME}-gpu", 3, common + defaults),
+        *(_pool(name, 1, common + defaults) for name in sorted(named) if not name.startswith(_NAME)),
+    ]
+    # Only a pod that asks for another architecture or capacity type gets as far as these.
+    if any(each.key in (keys.ARCH, keys.CAPACITY_TYPE) for each in conditions):
+        pools += [_pool(f"{_NAME}-other-capacity", 2, common + defaults[1:] + either)]
+        pools += [
+            _pool(f"{_NAME}-other-architecture", 2, common + defaults[:1]),
+            _pool(f"{_NAME}-any", 1, common + either),
+        ]
+    return [*pools, _node_class()]
+
+
+def _conditions(cluster: Cluster) -> Iterator[Expression]:
+    for workload in cluster.workloads:
+        for group in workload.groups:
+            placement = group.pod.placement
+            yield from placement.selector
+            yield from (each for term in placement.required for each in term.expressions)
+
+
+def _is_own(condition: Expression) -> bool:
+    """Whether the pod asks for a label that its owner would put on a NodePool, such as `team: ml`."""
+    domain = "." + condition.key.rpartition("/")[0]
+    return (
+        condition.operator in ("In", "Exists")
+        and not domain.endswith(tuple(f".{each}" for each in _HARDWARE_DOMAINS))
+        and not condition.key.startswith(keys.AUTO_MODE)
+    )
+
+
+def _pool(name: str, weight: int, requirements: list[Any]) -> dict[str, Any]:
+    node_class = {"group": "karpenter.k8s.aws", "kind": "EC2NodeClass", "name": f"{_NAME}-for-plan"}
+    return {
+        "apiVersion": "karpenter.sh/v1",
+        "kind": "NodePool",
+        "metadata": {"name": name},
+        "spec": {"weight": weight, "template": {"spec": {"nodeClassRef": node_class, "requirements": requirements}}},
+    }
+
+
+def _node_class() -> dict[str, Any]:
+    anywhere = [{"tags": {"karpenter.sh/discovery": _NAME}}]
+    return {
+        "apiVersion": "karpenter.k8s.aws/v1",
+        "kind": "EC2NodeClass",
+        "metadata": {"name": f"{_NAME}-for-plan"},
+        "spec": {
+            "role": _NAME,
+            "amiSelectorTerms": [{"alias": "al2023@latest"}],
+            "subnetSelectorTerms": anywhere,
+            "securityGroupSelectorTerms": anywhere,
+            "blockDeviceMappings": [{"deviceName": "/dev/xvda", "ebs": {"volumeSize": _DISK}}],
+        },
+    }
