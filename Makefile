@@ -63,6 +63,13 @@ docs: install
 report: install
 	$(BIN)/python -m tests.sample_report
 
+# The tests check SARIF output against the 2.1.0 schema, which Microsoft publishes in an npm package.
+.PHONY: sarif-schema
+sarif-schema:
+	mkdir -p .tools
+	cd .tools && tar -xzOf "$$(npm pack --silent @microsoft/jest-sarif@1.0.0-beta.0)" \
+		package/lib/schemas/sarif-2.1.0-rtm.5.json > sarif.tmp && mv sarif.tmp sarif-2.1.0.json
+
 lock:
 	$(BIN)/python -m pip install --quiet uv
 	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \

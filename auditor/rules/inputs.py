@@ -57,6 +57,7 @@ RULES = (
         "The cluster refused to list a kind",
         "Objects of that kind may exist unseen, so a verdict that depends on them is unknown.",
         "Grant `list` on the resource; docs/live-cluster.md has the least ClusterRole.",
-        "The cluster denied `{verb}` on {resource}, so what depends on it is unknown.",
+        "The cluster denied `list` on {resource}, so what depends on them is unknown.",
+        {"failed": "The cluster could not list {resource} ({reason}), so what depends on them is unknown."},
     ),
 )

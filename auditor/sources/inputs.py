@@ -2,10 +2,12 @@
 
 import gc
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from types import MappingProxyType
+
+from msgspec.structs import replace
 
 from auditor.errors import AuditorError
 from auditor.files import MAX_BYTES, STDIN, TOO_LARGE, read_decoded
@@ -58,16 +60,26 @@ class Inputs:
     def with_texts(self, texts: Mapping[str, str]) -> "Inputs":
         """The same inputs with some files rewritten. Only those are parsed again."""
         parts = [
-            read_objects(part.source.with_text(texts[part.source.name]))
+            _without(read_objects(part.source.with_text(texts[part.source.name])), part.left_out)
             if part.source and part.source.name in texts
             else part
             for part in self.parts
         ]
         return Inputs(parts, self.unread_kinds, self.kubernetes_version)
 
+    def without(self, left_out: Callable[[Document], bool]) -> "Inputs":
+        """The same inputs but for some documents, which stay out when their file is rewritten."""
+        return Inputs([_without(part, left_out) for part in self.parts], self.unread_kinds, self.kubernetes_version)
+
     def __add__(self, other: "Inputs") -> "Inputs":
         version = self.kubernetes_version or other.kubernetes_version
         return Inputs(self.parts + other.parts, self.unread_kinds | other.unread_kinds, version)
+
+
+def _without(part: Contents, left_out: Callable[[Document], bool] | None) -> Contents:
+    if left_out is None:
+        return part
+    return replace(part, documents=[each for each in part.documents if not left_out(each)], left_out=left_out)
 
 
 def inputs_from_text(text: str, name: str = "input.yaml", variables: Mapping[str, str] = _NO_VARIABLES) -> Inputs:
@@ -80,10 +92,11 @@ def read_inputs(
     *,
     exclude: Sequence[str] = (),
     variables: Mapping[str, str] | None = None,
+    apart: Iterable[str] = (),
 ) -> Inputs:
-    """Read files, folders and `-`. A file that is reached twice is read once."""
+    """Read files, folders and `-`. A file that is reached twice is read once, and those in `apart` not at all."""
     reader = _Reader(variables or {})
-    entries = list(_expand([os.fspath(path) for path in paths], exclude))
+    entries = list(_expand([os.fspath(path) for path in paths], exclude, set(map(os.path.realpath, apart))))
     reader.prepare([entry for entry, _ in entries if isinstance(entry, str)])
     with collector_paused():
         parts = [
@@ -105,9 +118,8 @@ def collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def _expand(paths: list[str], exclude: Sequence[str]) -> Iterator[tuple[str | Fact, bool]]:
+def _expand(paths: list[str], exclude: Sequence[str], seen: set[str]) -> Iterator[tuple[str | Fact, bool]]:
     """Each file once, and whether the user named it."""
-    seen: set[str] = set()
     for path in paths:
         if not path or "\0" in path:
             raise AuditorError(f"{path!r} is not a path")
@@ -117,12 +129,20 @@ def _expand(paths: list[str], exclude: Sequence[str]) -> Iterator[tuple[str | Fa
         if path != STDIN and not is_folder and is_excluded(path, exclude):
             continue
         for entry in walk(path, exclude, seen) if is_folder else [path]:
+            _refuse_odd_name(entry if isinstance(entry, str) else entry.subject)
             if isinstance(entry, str):
                 real = entry if entry == STDIN else os.path.realpath(entry)
                 if real in seen:
                     continue
                 seen.add(real)
             yield entry, not is_folder
+
+
+def _refuse_odd_name(name: str) -> None:
+    try:
+        name.encode()
+    except UnicodeEncodeError:
+        raise AuditorError("the name is not valid UTF-8, so no result could name the file; rename it", name) from None
 
 
 def _refusal(fact: Fact) -> AuditorError:
@@ -151,7 +171,12 @@ class _Reader:
             return Contents(findings=[fact]) if fact.rule == "unrendered-input" else Contents(skipped=[fact])
         if name != STDIN and (patch := self._kustomizations.as_patch(name)):
             return _pass_over(patch, named)
-        source = self._load(name)
+        try:
+            source = self._load(name)
+        except AuditorError as error:
+            if named or not error.cause.startswith("binary data, "):
+                raise
+            return Contents(skipped=[skipped_file(name, "broken", cause=error.cause)])
         try:
             contents = read_objects(source)
         except AuditorError as error:

@@ -1,7 +1,7 @@
 """Picks the Kubernetes objects out of one file."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
 
@@ -14,7 +14,7 @@ from auditor.sources.positions import Locator, repeated_keys
 from auditor.sources.source import Source
 
 _MOST_DUPLICATES = 20
-_KIND_LINE = re.compile(r"""(?:^[ \t-]{0,8}|[{,] ?|^[ \t]*(?="))["']?(apiVersion|kind)["']?[ \t]*:""", re.MULTILINE)
+_MANIFEST_KEY = re.compile(r"""(?<![\w.-])(apiVersion|kind|items|metadata|spec|nodegroup|format_version)["']?[ \t]*:""")
 
 
 class Contents(Struct):
@@ -24,6 +24,7 @@ class Contents(Struct):
     documents: list[Document] = []
     findings: list[Fact] = []
     skipped: list[Fact] = []
+    left_out: Callable[[Document], bool] | None = None
 
 
 def file_origin(name: str, span: Span | None = None, data: dict[str, Any] | None = None) -> Origin:
@@ -38,7 +39,8 @@ def skipped_file(name: str, case: str, **details: str) -> Fact:
 
 def looks_like_manifest(text: str) -> bool:
     """Whether a text that cannot be parsed was meant to be a manifest."""
-    return len({match[1] for match in _KIND_LINE.finditer(text, 0, 1 << 20)}) == 2 or '"format_version"' in text[:200]
+    keys = set(_MANIFEST_KEY.findall(text, 0, 1 << 20))
+    return bool(keys & {"apiVersion", "nodegroup", "format_version"}) or ("kind" in keys and len(keys) > 1)
 
 
 def is_object(value: Any) -> bool:

@@ -2,7 +2,6 @@
 
 import math
 import re
-import struct
 
 Scalar = str | int | float | bool | None
 
@@ -67,15 +66,6 @@ def key_text(key: object) -> str:
     """A key as the string that it becomes in JSON."""
     if isinstance(key, bool):
         return str(key).lower()
-    if isinstance(key, float) and abs(key) < 1e38:
-        return _shortest_single(key)
     if isinstance(key, str | int | float):
         return str(key)
     raise ValueError("a key must be a string" if key is not None else "a key is empty or null")
-
-
-def _shortest_single(value: float) -> str:
-    """kubectl prints a fractional key at single precision."""
-    single = struct.pack("f", value)
-    spellings = (f"{struct.unpack('f', single)[0]:.{digits}g}" for digits in range(1, 10))
-    return next(text for text in spellings if struct.pack("f", float(text)) == single)

@@ -1,5 +1,6 @@
 """Builds plain data from libyaml's events, as kubectl would read it."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -40,7 +41,7 @@ class ParsedYaml:
     def __init__(self, text: str, name: str, variables: Mapping[str, str]) -> None:
         self.values: list[Any] = []
         self.with_duplicates: set[int] = set()
-        self._text = mask(text)
+        self._text = _without_marks(mask(text), name)
         self._variables = variables
         self._bounds: dict[tuple[int, int | None], tuple[int, int]] = {}
         self._plain: dict[str, Any] = {MERGE: MERGE}
@@ -57,7 +58,8 @@ class ParsedYaml:
             raise AuditorError(str(error), name, line) from None
 
     def bounds(self, document: int, item: int | None) -> tuple[int, int]:
-        return self._bounds.get((document, item)) or self._bounds[document, None]
+        start, end = self._bounds.get((document, item)) or self._bounds[document, None]
+        return min(start, len(self._text)), min(end, len(self._text))
 
     def tree(self, start: int, end: int) -> Node:
         indent = start - self._text.rfind("\n", max(0, start - 1000), start) - 1
@@ -69,7 +71,8 @@ class ParsedYaml:
             return Node("alias", start, end)
 
     def _read(self) -> None:
-        self._events = _events(self._text)
+        # kubectl ends the last line too, which matters to a block scalar.
+        self._events = _events(self._text if self._text.endswith("\n") else self._text + "\n")
         for event in self._events:
             if type(event) is not DocumentStartEvent:
                 continue
@@ -183,6 +186,18 @@ class ParsedYaml:
         return value
 
 
+def _without_marks(text: str, name: str) -> str:
+    """Files joined by `cat` keep their byte-order marks. kubectl drops one after `---`, and misreads any other."""
+    if "\n\ufeff" not in text:
+        return text
+    text = re.sub(r"^---( *)(\r?\n)\ufeff", r"--- \1\2", text, flags=re.MULTILINE)
+    if (at := text.find("\n\ufeff")) >= 0:
+        raise AuditorError(
+            "a byte-order mark in the middle of a document; delete it", name, text.count("\n", 0, at) + 2
+        )
+    return text
+
+
 def _filled_in(text: str, in_flow_list: bool) -> Any:
     """An unquoted placeholder's value is YAML too, as it would be after envsubst."""
     spliced = in_flow_list and "," in text
@@ -211,6 +226,8 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, name: str) -> AuditorE
         return text.count("\n", 0, min(mark.index, len(text) - 1)) + 1
 
     line = line_of(error.problem_mark) if error.problem_mark else 1
+    if "nesting depth" in str(error.problem):
+        return AuditorError(TOO_DEEP, name, line)
     cause = f"not valid YAML: {error.problem}"
     if error.context and error.context_mark and line_of(error.context_mark) != line:
         cause += f" ({error.context} that starts on line {line_of(error.context_mark)})"

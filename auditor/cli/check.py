@@ -1,0 +1,76 @@
+"""`auditor check`."""
+
+from typing import Any
+
+import click
+
+from auditor.api.config import find_config, load_config
+from auditor.cli import catalog_flags, check_flags, options
+from auditor.errors import AuditorError
+from auditor.output.check_formats import FORMATS, as_runs, render
+from auditor.output.problems import severities
+from auditor.results.check import CheckResult
+from auditor.results.runs import CheckRuns
+from auditor.sources.inputs import collector_paused
+
+_FILE = click.Path(dir_okay=False, readable=False)
+
+
+@click.command("check")
+@click.argument("paths", nargs=-1, type=click.Path(allow_dash=True, readable=False), metavar="[PATH]...")
+@check_flags.cluster
+@click.option(
+    "--candidate",
+    "candidates",
+    multiple=True,
+    type=click.Path(readable=False),
+    help="A set of NodePools to try against the same workloads; repeat to compare.",
+)
+@click.option("--each", is_flag=True, help="Check each PATH as a cluster of its own.")
+@click.option("--baseline", type=_FILE, help="An earlier --format json result: fail only on what is new.")
+@click.option("--config", type=_FILE, help="The config file. [default: auditor.toml, if there is one]")
+@catalog_flags.verbose
+@options.formats(*FORMATS)
+@options.output
+@click.option(
+    "--fail-on",
+    type=click.Choice(["error", "warning", "never"]),
+    help="Exit 1 if anything is this severe. [default: error]",
+)
+def command(
+    config: str | None, verbose: bool, format_: str, output: str | None, fail_on: str | None, **flags: Any
+) -> None:
+    """Predict which pods would stay Pending, why, and what fixes it.
+
+    A PATH is a YAML or JSON file, a folder of them, or - for standard input.
+    """
+    _refuse_conflicts(format_, flags)
+    loaded = load_config(config or find_config())
+    threshold = fail_on or loaded.fail_on or "error"
+    with collector_paused():
+        outcome = _run(config=loaded, warn=lambda line: catalog_flags.note(f"warning: {line}"), **flags)
+    catalog_flags.show(render(outcome, format_, verbose=verbose, fail_on=threshold), output)
+    runs = as_runs(outcome).runs
+    if errors := [run.error for run in runs if run.error]:
+        raise AuditorError(errors[0] + (f" (and {len(errors) - 1:,} more)" if len(errors) > 1 else ""))
+    options.finish(severities(runs), threshold)
+
+
+def _refuse_conflicts(format_: str, flags: dict[str, Any]) -> None:
+    if flags["candidates"] and flags["each"]:
+        raise click.UsageError("give --candidate or --each, not both")
+    if len(flags["candidates"]) > 1 and format_ == "patch":
+        raise click.UsageError("--format patch takes one --candidate: the fixes for several would conflict")
+    if flags["context"] and not flags["from_cluster"]:
+        raise click.UsageError("--context needs --from-cluster")
+
+
+def _run(paths: tuple[str, ...], candidates: tuple[str, ...], each: bool, **flags: Any) -> CheckResult | CheckRuns:
+    # Imported here, so that --help and shell completion do not wait for the scheduler.
+    from auditor.api.check import check
+
+    if not (each or candidates):
+        return check(paths, **flags)
+    from auditor.api.runs import check_candidates, check_each
+
+    return check_each(paths, **flags) if each else check_candidates(paths, candidates, **flags)

@@ -1,0 +1,98 @@
+"""A check as a pull request comment."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from auditor.output.comparison import candidate_table
+from auditor.output.escape import markdown, terminal
+from auditor.output.problems import (
+    Problem,
+    at_maximum,
+    basis,
+    describe_fix,
+    launches,
+    placements,
+    position,
+    problems,
+    summary,
+)
+from auditor.results.check import CheckResult
+from auditor.results.runs import CheckRuns
+
+# GitHub refuses a comment of more than 65,536 characters.
+_LONGEST = 60_000
+_MOST_ROWS = 30
+
+
+def check_markdown(runs: CheckRuns) -> str:
+    """The counts, a table of workloads, and each problem with its fixes."""
+    blocks = [_table(*candidate_table(runs.runs, _MOST_ROWS))] if runs.mode == "candidates" else []
+    for run in runs.runs:
+        title = f"## auditor: {markdown(run.name)}" if run.name else "## auditor"
+        blocks += [title, *(_blocks(run.result) if run.result else [f"Not checked: {markdown(run.error or '')}"])]
+    kept, size = [], 0
+    for block in blocks:
+        size += len(block) + 2
+        if size > _LONGEST:
+            kept.append("The rest does not fit in a comment. Run `auditor check --verbose` to see it.")
+            break
+        kept.append(block)
+    return "\n\n".join(kept) + "\n"
+
+
+def _blocks(result: CheckResult) -> Iterator[str]:
+    yield f"**{markdown(summary(result))}** {markdown(launches(result))}".rstrip()
+    yield markdown(basis(result))
+    if result.workloads:
+        yield _workloads(result)
+    everything = problems(result)
+    active = [problem for problem in everything if not problem.suppressed]
+    yield from (_problem(problem) for problem in active if problem.severity != "info")
+    yield from _folded("Notes", [f"{each.subject}: {each.message}" for each in active if each.severity == "info"])
+    yield from _folded("Suppressed", [f"{each.headline}: {each.suppressed}" for each in everything if each.suppressed])
+    yield from _folded("Skipped", [f"{each.subject}: {each.message}" for each in result.skipped])
+
+
+def _workloads(result: CheckResult) -> str:
+    where = placements(result)
+    ordered = sorted(result.workloads, key=lambda workload: workload.verdict == "schedulable")
+    rows = [
+        [each.id, each.verdict, f"{each.scheduled:,} of {each.replicas:,}", f"{where[each.id]} {at_maximum(each)}"]
+        for each in ordered[:_MOST_ROWS]
+    ]
+    rows += [[f"and {len(ordered) - _MOST_ROWS:,} more", "", "", ""]] if len(ordered) > _MOST_ROWS else []
+    return _table(["Workload", "Verdict", "Replicas", "Nodes"], rows)
+
+
+def _problem(problem: Problem) -> str:
+    blocks = [f"### {problem.severity.title()}: {markdown(problem.headline)}"]
+    place = position(problem.file, problem.line)
+    blocks.append(f"`{problem.rule}` {markdown(problem.message)}" + (f" ({markdown(place)})" if place else ""))
+    if problem.places:
+        lines = [f"{position(each.file, each.line)}: {each.text.strip()}  # {each.note}" for each in problem.places]
+        blocks.append(_fenced("text", "\n".join(line.removesuffix("  # ") for line in lines)))
+    if problem.other_reasons:
+        blocks.append("\n".join(f"- Also: {markdown(reason.message)}" for reason in problem.other_reasons[:5]))
+    for number, fix in enumerate(problem.fixes, 1):
+        blocks.append(f"**Fix {number}:** {markdown(describe_fix(fix, problem.workload))}")
+        if fix.patch:
+            blocks.append(f"<details><summary>Patch</summary>\n\n{_fenced('diff', fix.patch)}\n\n</details>")
+    return "\n\n".join(blocks)
+
+
+def _table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    lines = ["| " + " | ".join(markdown(cell).strip() for cell in row) + " |" for row in (headers, *rows)]
+    return "\n".join([lines[0], "|" + " --- |" * len(headers), *lines[1:]])
+
+
+def _fenced(language: str, text: str) -> str:
+    """The fence is longer than any run of backticks inside it."""
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return "\n".join([fence + language, terminal(text.replace("\r\n", "\n")).rstrip("\n"), fence])
+
+
+def _folded(title: str, items: list[str]) -> Iterator[str]:
+    if items:
+        lines = [f"- {markdown(item)}" for item in items[:_MOST_ROWS]]
+        lines += [f"- and {len(items) - _MOST_ROWS:,} more"] if len(items) > _MOST_ROWS else []
+        yield "\n".join([f"<details><summary>{title} ({len(items):,})</summary>", "", *lines, "", "</details>"])

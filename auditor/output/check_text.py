@@ -1,0 +1,248 @@
+"""A check for a terminal: the answer first, and no more than fits on a screen unless `verbose`."""
+
+from collections.abc import Sequence
+from itertools import groupby
+from typing import TypeVar
+
+import click
+
+from auditor.output.escape import one_line, terminal
+from auditor.output.layout import WIDTH, briefly, counted, paragraph, severity_label
+from auditor.output.problems import (
+    Problem,
+    at_maximum,
+    basis,
+    fix_outcome,
+    launches,
+    placements,
+    position,
+    problems,
+    summary,
+)
+from auditor.output.snippets import snippet
+from auditor.results.check import CheckResult, Fix, PoolResult, WorkloadResult
+from auditor.rules.registry import enumerate_briefly
+
+_T = TypeVar("_T")
+_LABELS = {"pending": "PENDING", "partial": "PARTIAL", "unknown": "UNKNOWN", "schedulable": "OK"}
+_COLOURS = {"pending": "red", "partial": "red", "unknown": "yellow", "schedulable": "green"}
+_LABEL_WIDTH = 9
+_HANGING = " " * _LABEL_WIDTH
+_LINES_IN_FULL = 24
+"""No further problem is told in full once this many lines are taken."""
+
+
+def check_text(result: CheckResult, *, verbose: bool = False) -> str:
+    """Stuck workloads and errors, then what runs, the pools, lesser findings and the counts."""
+    return _Page(result, verbose).text()
+
+
+class _Page:
+    def __init__(self, result: CheckResult, verbose: bool) -> None:
+        self._result = result
+        self._verbose = verbose
+        self._placements = placements(result)
+        self._has_more = False
+
+    def text(self) -> str:
+        result, everything = self._result, problems(self._result)
+        active = [problem for problem in everything if not problem.suppressed]
+        major = [problem for problem in active if problem.workload or problem.severity == "error"]
+        minor = [problem for problem in active if not problem.workload and problem.severity != "error"]
+        blocks = [
+            *self._major(major),
+            self._running([workload for workload in result.workloads if workload.verdict == "schedulable"]),
+            self._pools(),
+            *self._minor(minor),
+            self._skipped() + self._suppressed([problem for problem in everything if problem.suppressed]),
+        ]
+        closing = [paragraph(words) for words in (launches(result), summary(result), basis(result)) if words]
+        hints = ["--format patch prints the first fixes as a diff."] if result.patch else []
+        hints += ["--verbose shows what was left out."] if self._has_more else []
+        closing += [click.style(" ".join(hints), dim=True)] if hints else []
+        return "\n\n".join("\n".join(block) for block in [*blocks, closing] if block) + "\n"
+
+    def _first(self, items: Sequence[_T], most: int) -> Sequence[_T]:
+        """A line that says "1 more" would save nothing, so one over the mark is let through."""
+        if self._verbose or len(items) <= most + 1:
+            return items
+        self._has_more = True
+        return items[:most]
+
+    def _major(self, major: list[Problem]) -> list[list[str]]:
+        """One problem of each cause in full, while there is room, and a line for each of the others."""
+        blocks: list[list[str]] = []
+        told: set[tuple[str, str]] = set()
+        rest = []
+        for problem in major:
+            cause = problem.rule, problem.message.replace(problem.subject, "")
+            if self._verbose or (cause not in told and sum(map(len, blocks)) < _LINES_IN_FULL):
+                told.add(cause)
+                blocks.append(self._in_full(problem))
+            else:
+                rest.append(problem)
+        self._has_more |= bool(rest)
+        shown = self._first(rest, 6)
+        lines = [self._heading(problem, with_rule=True) for problem in shown]
+        if left := rest[len(shown) :]:
+            by_rule = groupby(sorted(problem.rule for problem in left))
+            counts = sorted(((len(list(each)), rule) for rule, each in by_rule), key=lambda pair: -pair[0])
+            causes = enumerate_briefly([f"{count:,} {rule}" for count, rule in counts])
+            lines.append(paragraph(f"and {len(left):,} more: {causes}", _HANGING))
+        return [*blocks, lines]
+
+    def _heading(self, problem: Problem, *, with_rule: bool = False) -> str:
+        rule = f"  [{problem.rule}]" if with_rule else ""
+        if problem.workload:
+            return self._workload_line(problem.workload, rule)
+        label = click.style(problem.severity.upper().ljust(_LABEL_WIDTH), fg="red", bold=True)
+        return _spread(label, problem.subject + rule, position(problem.file, problem.line))
+
+    def _workload_line(self, workload: WorkloadResult, suffix: str = "") -> str:
+        label = click.style(_LABELS[workload.verdict].ljust(_LABEL_WIDTH), fg=_COLOURS[workload.verdict], bold=True)
+        count = f"{workload.scheduled:,} of {counted(workload.replicas, 'replica')}"
+        if workload.verdict == "unknown":
+            count = f"{count} certain" if workload.scheduled else ""
+        words = f"{workload.id}  {count} {'' if suffix else self._placements[workload.id]}".rstrip() + suffix
+        return _spread(
+            label, words, "" if workload.verdict == "schedulable" else position(workload.file, workload.line)
+        )
+
+    def _in_full(self, problem: Problem) -> list[str]:
+        lines = [self._heading(problem), "", paragraph(f"{problem.message}  [{problem.rule}]", "  ")]
+        if places := snippet(self._first(problem.places, 4)):
+            lines += ["", *places]
+        others = self._first(problem.other_reasons, 3)
+        notes = [paragraph(f"{each.message}  [{each.rule}]", "  Also: ", " " * 8) for each in others]
+        if left := len(problem.other_reasons) - len(others):
+            notes.append(f"  Also: {counted(left, 'more reason')}.")
+        if problem.workload and (scaling := at_maximum(problem.workload)):
+            notes.append(f"  {scaling}")
+        for block in (notes, self._fixes(problem), self._trace(problem.workload)):
+            lines += ["", *block] if block else []
+        return "\n".join(lines).split("\n")
+
+    def _fixes(self, problem: Problem, indent: str = "  ") -> list[str]:
+        return [line for number, fix in enumerate(problem.fixes, 1) for line in self._fix(number, fix, problem, indent)]
+
+    def _fix(self, number: int, fix: Fix, problem: Problem, indent: str) -> list[str]:
+        label = f"Fix {number}: " if len(problem.fixes) > 1 else "Fix: "
+        hanging = indent + " " * len(label)
+        lines = paragraph(fix.message, indent + label, hanging).split("\n")
+        if outcome := fix_outcome(fix, problem.workload):
+            if len(lines[-1]) + len(outcome) + 5 > WIDTH:
+                lines.append(hanging)
+            lines[-1] = lines[-1].ljust(WIDTH - len(outcome) - 3) + click.style(f"-> {outcome}", fg="green")
+        lines += [paragraph(effect, hanging + "! ", hanging + "  ") for effect in fix.side_effects]
+        if self._verbose and fix.patch:
+            lines += [hanging + _diff_line(line) for line in fix.patch.replace("\r\n", "\n").split("\n")[:-1]]
+        return lines
+
+    def _trace(self, workload: WorkloadResult | None) -> list[str]:
+        """How each constraint narrows each pool, and the event that Karpenter would write."""
+        if workload is None or not self._verbose:
+            return []
+        lines = []
+        for pool, steps in groupby(workload.narrowing, key=lambda step: step.nodepool):
+            lines.append(one_line(f"  Types left in NodePool {pool}:"))
+            lines += [paragraph(step.constraint, f"  {step.types_left:>7,}  ", " " * 11) for step in steps]
+        if workload.event:
+            lines += ["  Karpenter's event:", paragraph(workload.event, "    ")]
+        return lines
+
+    def _running(self, workloads: list[WorkloadResult]) -> list[str]:
+        def falls_short(workload: WorkloadResult) -> bool:
+            return bool(workload.at_maximum and workload.at_maximum.scheduled < workload.at_maximum.max_replicas)
+
+        shown = self._first(sorted(workloads, key=falls_short, reverse=True), 5)
+        lines = []
+        for workload in shown:
+            lines.append(self._workload_line(workload))
+            lines += [_HANGING + at_maximum(workload)] if workload.at_maximum else []
+        return lines + _more(len(workloads) - len(shown), "that would run")
+
+    def _pools(self) -> list[str]:
+        pools = self._result.nodepools
+        in_full = self._verbose or not self._result.workloads
+        shown = self._first(pools, 6 if in_full else 3)
+        return [line for pool in shown for line in _pool(pool, in_full)] + _more(len(pools) - len(shown), "NodePools")
+
+    def _minor(self, minor: list[Problem]) -> list[list[str]]:
+        """One finding of each rule, with the other objects that it holds for."""
+        groups: dict[object, list[Problem]] = {}
+        for index, problem in enumerate(minor):
+            groups.setdefault(index if self._verbose or len(minor) <= 4 else problem.rule, []).append(problem)
+        shown = self._first(list(groups.values()), 4)
+        lines = []
+        for first, *others in shown:
+            lines += _labelled(first.severity, _finding_words(first))
+            if others:
+                self._has_more = True
+                subjects = enumerate_briefly(list(dict.fromkeys(other.subject for other in others)))
+                lines.append(paragraph(f"{len(others):,} more like it: {subjects}", _HANGING))
+            if self._verbose:
+                lines += snippet(first.places, _HANGING)
+            if self._verbose or first.severity == "warning":
+                lines += self._fixes(first, _HANGING)
+        return [lines + _more(len(minor) - sum(map(len, shown)), "findings")]
+
+    def _skipped(self) -> list[str]:
+        by_message: dict[str, list[str]] = {}
+        for index, each in enumerate(self._result.skipped):
+            message = each.message.replace(each.subject, "It", 1) if each.message.startswith(each.subject) else None
+            key = f"{index}\0{each.message}" if self._verbose else f"\0{message or each.message}"
+            by_message.setdefault(key, []).append(each.subject)
+        shown = self._first(list(by_message.items()), 3)
+        lines = []
+        for key, subjects in shown:
+            lines += _labelled("skipped", f"{enumerate_briefly(subjects)}: {key.partition(chr(0))[2]}")
+        return lines + _more(len(self._result.skipped) - sum(len(subjects) for _, subjects in shown), "skipped")
+
+    def _suppressed(self, suppressed: list[Problem]) -> list[str]:
+        self._has_more |= bool(suppressed) and not self._verbose
+        return [
+            line
+            for problem in (suppressed if self._verbose else ())
+            for line in _labelled("ignored", f"{problem.headline}  [{problem.rule}]  {problem.suppressed}")
+        ]
+
+
+def _finding_words(problem: Problem) -> str:
+    name = problem.subject.rpartition("/")[2]
+    opening = f"{problem.subject}: " if name not in problem.message else ""
+    place = position(problem.file, problem.line) if problem.file != problem.subject or problem.line else ""
+    return f"{opening}{problem.message}  [{problem.rule}]  {place}".rstrip()
+
+
+def _pool(pool: PoolResult, in_full: bool) -> list[str]:
+    types = f": {briefly(pool.instance_types, 4)}" if pool.instance_types else ""
+    zones = enumerate_briefly(pool.zones) if in_full and len(pool.zones) < 3 else counted(len(pool.zones), "zone")
+    where = f" in {zones}" if pool.zones else ""
+    lines = _labelled("pool", f"{pool.name} allows {counted(len(pool.instance_types), 'type')}{where}{types}")
+    if in_full and pool.largest_pod:
+        sizes = ", ".join(f"{resource} {amount}" for resource, amount in pool.largest_pod.items())
+        lines.append(paragraph(f"The most that one pod can get: {sizes}.", _HANGING))
+    if pool.over_limits:
+        lines.append(paragraph(f"Its limits shut out {briefly(pool.over_limits, 4)}.", _HANGING))
+    return lines
+
+
+def _labelled(label: str, words: str) -> list[str]:
+    first, *rest = paragraph(words, _HANGING).split("\n")
+    is_severity = label in ("warning", "info")
+    styled = severity_label(label, _LABEL_WIDTH) if is_severity else click.style(label.ljust(_LABEL_WIDTH), dim=True)
+    return [styled + first[_LABEL_WIDTH:], *rest]
+
+
+def _spread(label: str, words: str, place: str) -> str:
+    words, place = one_line(words), one_line(place)
+    return f"{label}{words}  {place.rjust(WIDTH - _LABEL_WIDTH - len(words) - 2)}".rstrip()
+
+
+def _more(count: int, what: str) -> list[str]:
+    return [f"{_HANGING}and {count:,} more {what}"] if count else []
+
+
+def _diff_line(line: str) -> str:
+    colour = {"+": "green", "-": "red"}.get(line[:1])
+    return click.style(terminal(line), fg=colour) if colour else terminal(line)

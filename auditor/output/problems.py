@@ -1,0 +1,184 @@
+"""A check's stuck workloads and findings as one list, and the sentences that every format of it shares."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+from msgspec import Struct
+
+from auditor.output.layout import counted, money
+from auditor.results.check import CheckResult, Finding, Fix, Place, Reason, WorkloadResult
+from auditor.results.common import SEVERITY_ORDER, Severity
+from auditor.results.runs import Run
+from auditor.rules.registry import enumerate_briefly
+
+_REGION_SOURCES = {"config": " (from the config)", "manifests": " (from the manifests)", "default": " (the default)"}
+
+
+class Problem(Struct, frozen=True, kw_only=True):
+    """A workload that is not schedulable, or a finding."""
+
+    rule: str
+    severity: Severity
+    subject: str
+    headline: str
+    """What is wrong with what, in one line."""
+    message: str
+    file: str | None
+    line: int | None
+    places: tuple[Place, ...]
+    fixes: tuple[Fix, ...]
+    fingerprint: str
+    suppressed: str | None
+    other_reasons: tuple[Reason, ...] = ()
+    workload: WorkloadResult | None = None
+
+    def details(self) -> list[str]:
+        """The cause, the other reasons and the fixes, a sentence or so each."""
+        fixes = [f"Fix {number}: {describe_fix(fix, self.workload)}" for number, fix in enumerate(self.fixes, 1)]
+        return [self.message, *(f"Also: {reason.message}" for reason in self.other_reasons), *fixes]
+
+
+def problems(result: CheckResult) -> list[Problem]:
+    """The most severe first, and at each severity workloads before findings."""
+    stuck = [_of_workload(workload) for workload in result.workloads if workload.verdict != "schedulable"]
+    return sorted([*stuck, *map(_of_finding, result.findings)], key=lambda problem: SEVERITY_ORDER[problem.severity])
+
+
+def severities(runs: Iterable[Run]) -> Iterator[Severity]:
+    """The severities that count toward the exit code."""
+    for run in runs:
+        yield from (each.severity for each in (problems(run.result) if run.result else ()) if not each.suppressed)
+
+
+def _of_workload(workload: WorkloadResult) -> Problem:
+    main = workload.reasons[0] if workload.reasons else None
+    pods = f"{workload.replicas - workload.scheduled:,} of {counted(workload.replicas, 'pod')}"
+    is_unknown = workload.verdict == "unknown"
+    return Problem(
+        rule=main.rule if main else workload.verdict,
+        severity=workload.severity or ("warning" if is_unknown else "error"),
+        subject=workload.id,
+        headline=f"{workload.id}: " + ("cannot tell if it would run" if is_unknown else f"{pods} would stay Pending"),
+        message=main.message if main else "",
+        file=workload.file,
+        line=workload.line,
+        places=main.places if main else (),
+        fixes=workload.fixes,
+        fingerprint=workload.fingerprint,
+        suppressed=workload.suppressed,
+        other_reasons=workload.reasons[1:],
+        workload=workload,
+    )
+
+
+def _of_finding(finding: Finding) -> Problem:
+    shared = ("rule", "severity", "subject", "message", "file", "line", "places", "fixes", "fingerprint", "suppressed")
+    return Problem(headline=finding.subject, **{name: getattr(finding, name) for name in shared})
+
+
+def anchor(problem: Problem) -> tuple[str | None, int | None, Place | None]:
+    """The one place to pin a problem to: the first line of its cause that is in a file, else the object itself."""
+    for place in problem.places:
+        if is_file(place.file):
+            return place.file, place.line, place
+    return (problem.file, problem.line, None) if is_file(problem.file) else (None, None, None)
+
+
+def is_file(name: str | None) -> bool:
+    """False for standard input and for a live cluster."""
+    return bool(name) and name != "-" and not str(name).startswith("<")
+
+
+def position(file: str | None, line: int | None) -> str:
+    """`pool.yaml:14`."""
+    name = "<stdin>" if file == "-" else file or ""
+    return f"{name}:{line}" if name and line else name
+
+
+def fix_outcome(fix: Fix, workload: WorkloadResult | None) -> str:
+    """What the fix gave when it was tried; nothing if it was not."""
+    if fix.verdict_after in (None, "unknown") or fix.scheduled_after is None or workload is None:
+        return fix.verdict_after or ""
+    return f"{fix.scheduled_after:,} of {workload.replicas:,}"
+
+
+def describe_fix(fix: Fix, workload: WorkloadResult | None) -> str:
+    outcome = fix_outcome(fix, workload)
+    return " ".join([fix.message, *([f"(tried: {outcome})"] if outcome else []), *fix.side_effects])
+
+
+def tally(names: Counter[str]) -> str:
+    """`3 x g5.xlarge and 1 x g6.xlarge`."""
+    return enumerate_briefly([f"{count:,} x {name}" for name, count in names.most_common()])
+
+
+def placements(result: CheckResult) -> dict[str, str]:
+    """Where each workload's pods would run: `on 3 x g5.xlarge`."""
+    types: dict[str, Counter[str]] = {}
+    on_new_nodes: Counter[str] = Counter()
+    for node in result.nodes:
+        for workload_id, count in node.pods.items():
+            types.setdefault(workload_id, Counter())[node.instance_type] += 1
+            on_new_nodes[workload_id] += count
+    found = {}
+    for workload in result.workloads:
+        places = [tally(types[workload.id])] if workload.id in types else []
+        places += ["existing nodes"] if workload.scheduled > on_new_nodes[workload.id] else []
+        found[workload.id] = f"on {' and '.join(places)}" if places and workload.scheduled else ""
+    return found
+
+
+def at_maximum(workload: WorkloadResult) -> str:
+    """How the workload fares when its autoscaler is at its maximum."""
+    scaling = workload.at_maximum
+    if scaling is None:
+        return ""
+    fit = "all fit" if scaling.scheduled >= scaling.max_replicas else f"only {scaling.scheduled:,} fit"
+    return f"At its maximum of {scaling.max_replicas:,}, {fit}."
+
+
+def launches(result: CheckResult) -> str:
+    """The new nodes, their idle GPUs and their cost."""
+    if not result.nodes:
+        return ""
+    types = tally(Counter(node.instance_type for node in result.nodes))
+    words = [f"Would launch {counted(len(result.nodes), 'node')}: {types}."]
+    if idle := sum(node.idle_gpus for node in result.nodes):
+        words.append(f"Idle GPUs: {idle:,} of {sum(node.gpus for node in result.nodes):,}.")
+    if result.hourly_cost is not None:
+        words.append(f"Cost: {money(result.hourly_cost)} {result.currency} an hour.")
+    return " ".join(words)
+
+
+def summary(result: CheckResult) -> str:
+    """The counts of what was checked, failed, suppressed and not read."""
+    verdicts = Counter(workload.verdict for workload in result.workloads)
+    stuck, total = verdicts["pending"] + verdicts["partial"], counted(len(result.workloads), "workload")
+    if not result.workloads:
+        opening = f"No workloads; checked {counted(len(result.nodepools), 'NodePool')}."
+    elif stuck:
+        opening = f"{stuck:,} of {total} would stay Pending{', in whole or in part' if verdicts['partial'] else ''}."
+    else:
+        opening = f"{verdicts['schedulable']:,} of {total} would run."
+    findings = Counter(finding.severity for finding in result.findings if not finding.suppressed)
+    everything: Sequence[WorkloadResult | Finding] = (*result.workloads, *result.findings)
+    counts = [
+        (verdicts["unknown"], f"{verdicts['unknown']:,} unknown"),
+        (findings["error"], counted(findings["error"], "error")),
+        (findings["warning"], counted(findings["warning"], "warning")),
+        (suppressed := sum(bool(each.suppressed) for each in everything), f"{suppressed:,} suppressed"),
+        (len(result.skipped), f"{len(result.skipped):,} skipped"),
+    ]
+    rest = ", ".join(words for count, words in counts if count)
+    return f"{opening} {rest}." if rest else opening
+
+
+def basis(result: CheckResult) -> str:
+    """The region, versions and catalog that the answer rests on."""
+    settings, catalog = result.settings, result.catalog
+    day = (catalog.collected_at or "")[:10]
+    dated = catalog.description if day in catalog.description else f"{catalog.description} ({day})"
+    return (
+        f"Region {result.region}{_REGION_SOURCES.get(settings.region_source, '')}, Karpenter "
+        f"{settings.karpenter_version}, Kubernetes {settings.kubernetes_version}. Catalog: {dated}."
+    )
