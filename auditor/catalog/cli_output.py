@@ -14,8 +14,7 @@ from auditor.model.region import Region
 from auditor.results.common import CatalogInfo
 
 COMMAND = "aws ec2 describe-instance-types --output json"
-
-_LISTS = ("InstanceTypes", "InstanceTypeOfferings", "AvailabilityZones")
+ANSWER_KEYS = ("InstanceTypes", "InstanceTypeOfferings", "AvailabilityZones")
 
 
 class _Offering(msgspec.Struct, rename="pascal"):
@@ -49,7 +48,7 @@ class CliOutput:
                 "it ends with a NextToken, so it holds only some pages: run it without --max-items or --no-paginate"
             )
         for page in pages:
-            for key in _LISTS:
+            for key in ANSWER_KEYS:
                 self._add_rows(page.get(key) or [])
 
     def _add_rows(self, rows: Any) -> None:
@@ -137,7 +136,7 @@ class CliOutput:
 
 
 def _is_answer(value: Any) -> bool:
-    return isinstance(value, dict) and any(key in value for key in _LISTS)
+    return isinstance(value, dict) and any(key in value for key in ANSWER_KEYS)
 
 
 def _convert(row: dict[Any, Any], shape: Any) -> Any:

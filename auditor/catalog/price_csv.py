@@ -24,9 +24,9 @@ _REGION_HEADERS = ("region", "regioncode", "awsregion", "regionname", "location"
 _PRICE_HEADER = re.compile("price|cost|rate$|hour|ondemand")
 _OTHER_PRICE = re.compile("spot|reserved|saving|month|year|annual|daily|perday|gpu|vcpu|gib|windows|unit$|description")
 _CURRENCY = re.compile(r"(?<![a-z])(usd|eur|gbp|jpy|cny|inr|chf|cad|aud|brl|krw)(?![a-z])")
-_TYPE_NAME = re.compile(r"[a-z][a-z0-9-]*\.[a-z0-9-]+")
+_TYPE_NAME = re.compile(r"\b[a-z]{1,8}[0-9-][a-z0-9-]{0,30}\.[a-z0-9-]+")
 _REGION_NAME = re.compile(r"[a-z]+(-[a-z]+)+-[0-9]+")
-_SUMMARY = re.compile(r"(grand |sub)?total|sum\b|average|#")
+_SUMMARY = re.compile(r"(grand |sub)?total|sum\b|average")
 _EXPECTED = "expected the columns instance_type and on_demand_usd_per_hour, and optionally region"
 
 
@@ -69,10 +69,24 @@ def read_prices(path: str | os.PathLike[str]) -> PriceFile:
     """Raises AuditorError with the file and line of whatever cannot be read for certain."""
     name = os.fspath(path)
     try:
-        return _parse(read_decoded(name, _MAX_MIB << 20).text, name)
+        return _parse(_text_of(name), name)
     except AuditorError as error:
-        cause = f"larger than a price list's limit of {_MAX_MIB} MiB" if error.cause == TOO_LARGE else error.cause
-        raise AuditorError(cause, name, error.line) from error
+        raise AuditorError(error.cause, name, error.line) from error
+
+
+def _text_of(name: str) -> str:
+    try:
+        return read_decoded(name, _MAX_MIB << 20).text
+    except AuditorError as error:
+        if error.cause == TOO_LARGE:
+            raise AuditorError(f"larger than a price list's limit of {_MAX_MIB} MiB") from error
+        if name.lower().endswith((".xlsx", ".xls", ".ods", ".numbers")) and os.path.isfile(name):
+            raise AuditorError("a workbook cannot be read: save the sheet as CSV") from error
+        if not (error.cause.startswith("not valid UTF-8") and os.path.isfile(name)):
+            raise
+    # Excel's plain "CSV" is in the system's code page. All that we read is ASCII, but for currency signs.
+    with open(name, encoding="cp1252", errors="replace", newline="") as stream:
+        return stream.read()
 
 
 def _parse(text: str, name: str) -> PriceFile:
@@ -142,23 +156,39 @@ def _price_column(keys: list[str], header: list[str], line: int) -> int | None:
 
 def _data_rows(text: str, layout: _Layout) -> Iterator[tuple[int, list[str]]]:
     """Each row's line and its cells, without empty rows, notes, totals and repeats of the header."""
-    lines = islice(io.StringIO(text, newline=None), layout.line, None)
-    reader = csv.reader(lines, delimiter=layout.delimiter, skipinitialspace=True)
-    width = len(layout.header)
+    needed = max(layout.type, layout.price, layout.region or 0, layout.currency or 0) + 1
     named = max(index for index, cell in enumerate(layout.header) if cell) + 1
-    line = layout.line + 1
+    for line, row in _rows(text, layout):
+        if any(layout.delimiter in cell and "\n" in cell for cell in row[:needed]):
+            raise AuditorError("a quote is not closed, and swallows the rows after it", line=line)
+        if row == layout.header or _is_remark(row, layout):
+            continue
+        if len(row) < needed:
+            raise AuditorError("fewer cells than the header has", line=line)
+        if any(row[named:]):
+            raise AuditorError("more cells than the header has; quote a price with a comma in it", line=line)
+        yield line, row
+
+
+def _rows(text: str, layout: _Layout) -> Iterator[tuple[int, list[str]]]:
+    lines = islice(io.StringIO(text.rstrip(), newline=None), layout.line, None)
+    reader = csv.reader(lines, delimiter=layout.delimiter, skipinitialspace=True)
+    lines_read = 0
     try:
-        for raw in reader:
-            row = [cell.replace("\ufeff", "").strip() for cell in raw]
-            filled = [cell for cell in row if cell]
-            if any(layout.delimiter in cell and "\n" in cell for cell in row):
-                raise AuditorError("a quote is not closed, and swallows the rows after it", line=line)
-            is_note = len(filled) == 1 and not _TYPE_NAME.search(filled[0]) and not _REGION_NAME.fullmatch(filled[0])
-            is_summary = filled and _SUMMARY.match(filled[0].lower()) and not _TYPE_NAME.fullmatch(filled[0])
-            if filled and row != layout.header and not is_note and not is_summary:
-                if any(row[named:]):
-                    raise AuditorError("more cells than the header has; quote a price with a comma in it", line=line)
-                yield line, row + [""] * (width - len(row))
-            line = layout.line + reader.line_num + 1
+        for row in reader:
+            if any(row):
+                yield layout.line + lines_read + 1, [cell.replace("\ufeff", "").strip() for cell in row]
+            lines_read = reader.line_num
     except csv.Error as error:
-        raise AuditorError(f"not valid CSV: {error}", line=line) from error
+        raise AuditorError(f"not valid CSV: {error}", line=layout.line + lines_read + 1) from error
+
+
+def _is_remark(row: list[str], layout: _Layout) -> bool:
+    """A comment, a total, or words that name no type and give no price."""
+    first = next(filter(None, row), "").lower()
+    if first.startswith("#"):
+        return True
+    if any(_TYPE_NAME.search(cell.lower()) for cell in row[layout.type : layout.type + 1]):
+        return False
+    priced = any(row[layout.price : layout.price + 1])
+    return bool(_SUMMARY.match(first)) or not (priced or _TYPE_NAME.search(first))

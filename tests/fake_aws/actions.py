@@ -66,7 +66,7 @@ def describe_capacity_reservations(account, region, parameters):
     rows, ids = account.reservations, parameters["CapacityReservationIds"]
     if ids and "MaxResults" in parameters:
         raise Refused("InvalidParameterCombination")
-    if set(ids) - {row["CapacityReservationId"] for row in rows}:
+    if set(ids) - {row.get("CapacityReservationId") for row in rows}:
         raise Refused("InvalidCapacityReservationId.NotFound")
     fields = {
         "state": lambda row: row["State"],

@@ -13,6 +13,7 @@ from botocore import xform_name
 from botocore.config import Config
 from botocore.exceptions import ClientError
 
+from auditor.catalog.aws import ec2_xml
 from auditor.catalog.aws.failures import NO_CREDENTIALS, THROTTLED, CallFailed, explain
 from auditor.errors import AuditorError
 
@@ -56,6 +57,7 @@ class Account:
         if credentials is None:
             raise AuditorError(NO_CREDENTIALS)
         self._session.events.register_first("needs-retry", _give_up_early)
+        self._session.events.register("before-parse.ec2", ec2_xml.before_parse)
         self._config = Config(
             retries={"mode": "standard", "total_max_attempts": tries},
             connect_timeout=_CONNECT_TIMEOUT,
@@ -123,8 +125,8 @@ class Account:
         """A remark on a name that botocore has never heard of. It may still be a region that opened later."""
         if region in self._known_regions:
             return None
-        near = difflib.get_close_matches(region.lower(), self._known_regions, n=1)
-        return "no such region is known" + (f"; did you mean {near[0]}?" if near else "")
+        near = difflib.get_close_matches(region.lower(), self._known_regions, n=2)
+        return "no such region is known" + (f"; did you mean {' or '.join(near)}?" if near else "")
 
     @cached_property
     def _known_regions(self) -> list[str]:

@@ -1,5 +1,6 @@
 """Collects a snapshot: regions side by side, a region's listings side by side, and each listing's pages in turn."""
 
+import re
 import threading
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
@@ -41,6 +42,8 @@ def collect_snapshot(
     named = sorted(set(regions))
     if named and all_regions:
         raise AuditorError("give --region or --all-regions, not both")
+    if malformed := [name for name in named if not re.fullmatch("[a-z0-9-]+", name)]:
+        raise AuditorError(f"{malformed[0]!r} is not a region's name: give one such as us-east-1 to each --region")
     if unknown := sorted(set(include) - set(EXTRAS)):
         raise AuditorError(f"cannot include {unknown[0]!r}: the choices are {' and '.join(EXTRAS)}")
     tally = _Tally(progress)
@@ -55,7 +58,8 @@ def collect_snapshot(
             try:
                 collected[name] = job.result()
             except CallFailed as failure:
-                missing[name] = account.misspelling(name) or failure.cause
+                remark = account.misspelling(name)
+                missing[name] = f"{remark} ({failure.cause})" if remark else failure.cause
             tally.finished()
         if not collected:
             raise AuditorError(_nothing_collected(missing))
