@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from typing import Any, NoReturn
 
-from auditor.manifests.ids import object_id
+from auditor.manifests.ids import is_stored, object_id
 from auditor.model.fact import Fact
 from auditor.model.origin import Document, Origin, Path
 from auditor.model.quantity import parse_quantity
@@ -25,12 +25,22 @@ class Refusal(Exception):
 class Reading:
     """One pass over one object, and the placeholders that it has met in fields that matter."""
 
-    __slots__ = ("document", "doubts", "subject")
+    __slots__ = ("document", "doubts", "newer", "stored", "subject")
 
-    def __init__(self, document: Document, subject: str) -> None:
+    def __init__(self, document: Document | None, subject: str, *, newer: bool = False) -> None:
         self.document = document
         self.subject = subject
         self.doubts: list[Fact] = []
+        self.stored = document is None or is_stored(document)
+        """An API server has accepted it already."""
+        self.newer = newer
+        """It is meant for a release that may have fields which we do not know."""
+
+    def visit(self, document: Document) -> "Field":
+        """Another object that this one refers to. What is found there counts for this one."""
+        other = Reading(document, self.subject, newer=self.newer)
+        other.doubts = self.doubts
+        return Field(document.data, other)
 
 
 class Field:
@@ -54,6 +64,10 @@ class Field:
 
     def __bool__(self) -> bool:
         return self.value is not None
+
+    def __contains__(self, key: str) -> bool:
+        value = self.value
+        return (value if type(value) is dict else self._mapping()).get(key) is not None
 
     def __getitem__(self, key: str) -> "Field":
         value = self.value

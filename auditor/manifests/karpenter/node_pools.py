@@ -1,0 +1,167 @@
+"""NodePools."""
+
+from auditor.manifests.fields import Field
+from auditor.manifests.karpenter.requirements import (
+    RESOURCE_LIST,
+    at_most,
+    check_key,
+    check_version,
+    needs_release,
+    read_requirements,
+)
+from auditor.manifests.selectors import taints
+from auditor.manifests.shapes import MapOf, Syntax, check_shape, one_of, struct
+from auditor.manifests.storage import is_deleting
+from auditor.manifests.syntax import LABEL_KEY, LABEL_VALUE, object_shape
+from auditor.model.fact import Fact
+from auditor.model.karpenter import NodePool
+from auditor.model.selectors import Expression, Selector
+from auditor.model.settings import NEWEST_KARPENTER, Version
+from auditor.model.taints import Taint
+
+_DURATION = Syntax("a duration in s, m or h, such as 720h", r"(?:[0-9]+[smh])+")
+_DURATION_OR_NEVER = Syntax("Never or a duration in s, m or h, such as 720h", r"(?:[0-9]+[smh])+|Never")
+
+
+def _taint_value(value: object) -> str | None:
+    return (
+        "must be left out rather than empty"
+        if value == ""
+        else LABEL_KEY(value) and (LABEL_VALUE(value) or LABEL_KEY(value))
+    )
+
+
+def _schedule(value: object) -> str | None:
+    named = ("@annually", "@yearly", "@monthly", "@weekly", "@daily", "@midnight", "@hourly")
+    valid = isinstance(value, str) and (value.startswith(named) or len(value.split()) >= 5)
+    return None if valid else "must be a cron schedule, such as 0 9 * * mon-fri"
+
+
+_TAINTS = [struct("effect timeAdded", key=LABEL_KEY, value=_taint_value)]
+_BUDGET = struct(
+    nodes=Syntax("a count or a percentage", r"(?:100|[0-9]{1,2})%|[0-9]+"),
+    duration=Syntax("a duration in hours and minutes", r"(?:[0-9]+[hm]|[0-9]+h[0-9]+m)(?:0s)?"),
+    schedule=_schedule,
+    reasons=[one_of("Underutilized", "Empty", "Drifted")],
+)
+_SHAPE = object_shape(
+    spec=struct(
+        numbers="weight replicas",
+        limits=RESOURCE_LIST,
+        disruption=struct(
+            consolidateAfter=_DURATION_OR_NEVER,
+            consolidationPolicy=one_of("WhenEmpty", "WhenEmptyOrUnderutilized", "Balanced"),
+            budgets=[_BUDGET],
+        ),
+        template=struct(
+            metadata=struct(labels=MapOf(LABEL_VALUE), annotations=MapOf(str)),
+            spec=struct(
+                expireAfter=_DURATION_OR_NEVER,
+                terminationGracePeriod=_DURATION,
+                nodeClassRef=struct("group kind name"),
+                requirements=[struct("key operator", numbers="minValues", values=[str])],
+                taints=_TAINTS,
+                startupTaints=_TAINTS,
+            ),
+        ),
+    )
+)
+_HINTS = {
+    "kubelet": "in v1 it belongs in the EC2NodeClass, as spec.kubelet",
+    "expireAfter": "it belongs under spec.template.spec",
+    "apiVersion": "in v1, nodeClassRef has group instead, without a version",
+    "requirements": "it belongs under spec.template.spec",
+    "taints": "it belongs under spec.template.spec",
+    "labels": "it belongs under spec.template.metadata",
+}
+_CLASS_KINDS = (("karpenter.k8s.aws", "EC2NodeClass"), ("eks.amazonaws.com", "NodeClass"))
+
+
+def read_node_pool(root: Field, version: Version) -> NodePool:
+    check_version(root, "v1")
+    check_shape(root, _SHAPE, _HINTS)
+    spec = root["spec"].required()
+    template = spec["template"].required()
+    inner = template["spec"].required()
+    reference = inner["nodeClassRef"].required()
+    group, kind = _class_kind(reference, version)
+    if (group, kind) == _CLASS_KINDS[1]:
+        # Auto Mode runs its own Karpenter, whatever release the cluster's other NodePools are served by.
+        version = NEWEST_KARPENTER
+    _check_disruption(spec["disruption"])
+    needs_release(spec["replicas"], (1, 8), version)
+    _check_static(spec)
+    _check_repeated_taints(inner)
+    return NodePool(
+        root.reading.subject.partition("/")[2],
+        read_requirements(inner["requirements"], version),
+        _labels(template["metadata"]["labels"], version),
+        taints(inner["taints"]),
+        taints(inner["startupTaints"]),
+        spec["weight"].integer(0, 1, 100),
+        spec["limits"].quantities(),
+        spec["replicas"].integer(maximum=2**63 - 1) if "replicas" in spec else None,
+        f"{kind}/{reference['name'].required().text('default')}",
+        root.origin,
+        _why_unused(root, reference, group, kind),
+        tuple(root.reading.doubts),
+    )
+
+
+def _class_kind(reference: Field, version: Version) -> tuple[str, str]:
+    if version >= (1, 1):
+        reference["group"].required(), reference["kind"].required()
+    if reference["group"].in_doubt() or reference["kind"].in_doubt():
+        return _CLASS_KINDS[0]
+    if "/" in reference["group"].text():
+        reference["group"].refuse("must be the API group alone, without a version")
+    return reference["group"].text(_CLASS_KINDS[0][0]), reference["kind"].text(_CLASS_KINDS[0][1])
+
+
+def _why_unused(root: Field, reference: Field, group: str, kind: str) -> Fact | None:
+    if is_deleting(root):
+        return root["metadata"]["deletionTimestamp"].fact("nodepool-unused", "deleting")
+    return None if (group, kind) in _CLASS_KINDS else reference.fact("nodepool-unused", group=group, kind=kind)
+
+
+def _labels(field: Field, version: Version) -> Selector:
+    at_most(field, 100)
+    labels = []
+    for key, entry in field.items():
+        if entry and not entry.key_in_doubt():
+            check_key(entry, key, version)
+            if not entry.in_doubt():
+                labels.append(Expression(key, "In", (entry.text(),), origin=entry.origin))
+    return tuple(labels)
+
+
+def _check_static(spec: Field) -> None:
+    if "replicas" not in spec:
+        return
+    if "weight" in spec:
+        spec["weight"].refuse("is not allowed in a static NodePool, one with replicas")
+    for name, entry in spec["limits"].items():
+        if entry and name != "nodes":
+            entry.refuse("is not allowed in a static NodePool, which can only limit nodes")
+
+
+def _check_repeated_taints(spec: Field) -> None:
+    seen: set[tuple[str, str]] = set()
+    for taint in (*taints(spec["taints"]), *taints(spec["startupTaints"])):
+        if (taint.key, taint.effect) in seen:
+            _at(spec, taint).refuse("repeats the key and effect of an earlier taint", "karpenter")
+        seen.add((taint.key, taint.effect))
+
+
+def _at(spec: Field, taint: Taint) -> Field:
+    return Field(None, spec.reading, taint.origin.path)
+
+
+def _check_disruption(field: Field) -> None:
+    if not isinstance(field.value, dict):
+        return
+    field["consolidateAfter"].required()
+    at_most(field["budgets"], 50)
+    for budget in field["budgets"] if isinstance(field["budgets"].value, list) else ():
+        if isinstance(budget.value, dict) and ("schedule" in budget) != ("duration" in budget):
+            budget.refuse("needs both schedule and duration, or neither")

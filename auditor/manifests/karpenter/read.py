@@ -1,0 +1,89 @@
+"""Reads all of Karpenter's objects."""
+
+from collections.abc import Callable, Collection
+
+from msgspec.structs import replace
+
+from auditor.manifests.decoding import Decoding
+from auditor.manifests.ids import Kind, version_of
+from auditor.manifests.karpenter.node_pools import read_node_pool
+from auditor.manifests.objects import Entry
+from auditor.model import keys
+from auditor.model.fact import Fact
+from auditor.model.karpenter import NodeClass, NodeOverlay, NodePool
+from auditor.model.origin import Origin
+
+_NODE_POOL: Kind = ("karpenter.sh", "NodePool")
+_OVERLAY: Kind = ("karpenter.sh", "NodeOverlay")
+_EC2_NODE_CLASS: Kind = ("karpenter.k8s.aws", "EC2NodeClass")
+_AUTO_MODE_CLASS: Kind = ("eks.amazonaws.com", "NodeClass")
+_RETIRED = (("karpenter.sh", "Provisioner"), ("karpenter.sh", "Machine"), ("karpenter.k8s.aws", "AWSNodeTemplate"))
+KINDS = (_NODE_POOL, _OVERLAY, _EC2_NODE_CLASS, _AUTO_MODE_CLASS, *_RETIRED)
+
+_READ_ON_THE_NODE = ("nvidia.com/", "feature.node.kubernetes.io/")
+
+
+def read_node_pools(
+    decoding: Decoding, classes: Collection[str], selected: Callable[[], Collection[str]]
+) -> tuple[NodePool, ...]:
+    """`classes` holds the ids of the node classes, and `selected` gives the label keys that nodes are chosen by."""
+    pools = []
+    for entry in _current(decoding, _NODE_POOL, *_RETIRED):
+        pool = decoding.decode(entry, read_node_pool, decoding.settings.karpenter)
+        if pool is None:
+            continue
+        doubts = tuple(doubt for doubt in pool.doubts if _matters(doubt, selected()))
+        kind = pool.node_class.partition("/")[0]
+        if kind in decoding.unread_kinds and pool.node_class not in classes:
+            origin = pool.origin.at("spec", "template", "spec", "nodeClassRef")
+            doubts += (Fact("kind-unreadable", {"kind": kind}, origin, pool.id),)
+        pools.append(pool if doubts == pool.doubts else replace(pool, doubts=doubts))
+    return tuple(pools)
+
+
+def read_node_classes(decoding: Decoding) -> dict[str, NodeClass]:
+    entries = _current(decoding, _EC2_NODE_CLASS, _AUTO_MODE_CLASS)
+    if not entries:
+        return {}
+    from auditor.manifests.karpenter.node_classes import read_auto_mode_class, read_ec2_node_class
+
+    readers = {_EC2_NODE_CLASS: read_ec2_node_class, _AUTO_MODE_CLASS: read_auto_mode_class}
+    classes = (
+        decoding.decode(each, readers[each.kind], decoding.settings.karpenter, each.replaces) for each in entries
+    )
+    return {node_class.id: node_class for node_class in classes if node_class}
+
+
+def read_overlays(decoding: Decoding) -> tuple[NodeOverlay, ...]:
+    if _OVERLAY not in decoding.objects.by_kind:
+        return ()
+    from auditor.manifests.karpenter.overlays import read_overlay
+
+    return tuple(decoding.decode_all(_OVERLAY, read_overlay, decoding.settings.karpenter).values())
+
+
+def _current(decoding: Decoding, *kinds: Kind) -> list[Entry]:
+    """The objects of these kinds, after refusing those of a retired API."""
+    current = []
+    for entry in decoding.objects.of(*kinds):
+        beta = version_of(entry.document) == "v1beta1" and entry.kind != _AUTO_MODE_CLASS
+        if beta and decoding.settings.karpenter < (1, 1):
+            fact = Fact("object-not-read", {}, Origin(entry.document, ("apiVersion",)), entry.id, "v1beta1")
+            decoding.skipped.append(fact)
+            decoding.hidden_room.append(fact)
+        elif beta or entry.kind in _RETIRED:
+            from auditor.manifests.karpenter.retired import refusal
+
+            decoding.refused.append(refusal(entry))
+        else:
+            current.append(entry)
+    return current
+
+
+def _matters(doubt: Fact, selected: Collection[str]) -> bool:
+    """A placeholder in the value of a label that nothing reads is harmless."""
+    path = doubt.origin.path
+    if path[:-1] != ("spec", "template", "metadata", "labels") or not isinstance(key := path[-1], str):
+        return True
+    read = key in selected or key in keys.WELL_KNOWN or key in keys.RENAMED or key.startswith(_READ_ON_THE_NODE)
+    return read or doubt.details["variable"] in key

@@ -1,0 +1,31 @@
+"""LeaderWorkerSet: groups of one leader and its workers."""
+
+from auditor.manifests.fields import Field
+from auditor.manifests.kinds.blueprint import (
+    Blueprint,
+    Part,
+    custom_template,
+    exclusive_topology_doubts,
+    labelled,
+    name_in,
+)
+from auditor.manifests.objects import Objects
+
+_PREFIX = "leaderworkerset.sigs.k8s.io/"
+
+
+def read(root: Field, _: Objects) -> Blueprint:
+    groups = root["spec"]["replicas"].integer(1)
+    templates = root["spec"]["leaderWorkerTemplate"]
+    workers = templates["size"].integer(1, 1) - 1
+    worker = labelled(custom_template(templates["workerTemplate"]), {f"{_PREFIX}name": name_in(root)})
+    leader = custom_template(templates["leaderTemplate"]) if "leaderTemplate" in templates else worker
+    marks = {f"{_PREFIX}worker-index": "0"}
+    parts = [Part(labelled(leader, marks | {f"{_PREFIX}name": name_in(root)}), groups, None, "leader", marks, 1)]
+    if workers:
+        parts.append(Part(worker, groups * workers, None, "worker", per_replica=workers))
+    doubts = exclusive_topology_doubts(root["metadata"], f"{_PREFIX}exclusive-topology")
+    doubts += exclusive_topology_doubts(root["metadata"], f"{_PREFIX}subgroup-exclusive-topology")
+    if claims := list(templates["volumeClaimTemplates"]):
+        doubts += (claims[0].fact("not-modelled", "setting", name="volumeClaimTemplates"),)
+    return Blueprint(tuple(parts), groups, gang=workers > 0, doubts=doubts)

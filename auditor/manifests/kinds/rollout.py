@@ -1,0 +1,20 @@
+"""Argo's Rollout."""
+
+from auditor.manifests.fields import Field
+from auditor.manifests.kinds.apps import replicated
+from auditor.manifests.kinds.blueprint import Blueprint, Part, custom_template, labelled, revision_of
+from auditor.manifests.objects import Objects
+from auditor.manifests.pods.template import Template
+
+
+def read(root: Field, objects: Objects) -> Blueprint:
+    spec = root["spec"]
+    written = spec["template"]
+    if reference := spec["workloadRef"]:
+        kind, name = reference["kind"].text("Deployment"), reference["name"].text()
+        target = objects.find(("apps", kind), root["metadata"]["namespace"].text("default"), name)
+        if target is None:
+            doubt = reference.fact("not-modelled", "template-elsewhere", kind=kind, name=name)
+            return Blueprint((Part(Template(origin=reference.origin), spec["replicas"].integer(1)),), doubts=(doubt,))
+        written = root.reading.visit(target)["spec"]["template"]
+    return replicated(spec, labelled(custom_template(written), {"rollouts-pod-template-hash": revision_of(root)}))

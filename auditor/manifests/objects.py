@@ -1,0 +1,98 @@
+"""The objects of the input, each under one id."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from auditor.errors import AuditorError
+from auditor.manifests.ids import Kind, is_cluster_scoped, is_stored, kind_of, mapping_at, object_id
+from auditor.model.origin import Document, Origin
+
+
+class Entry(Struct, frozen=True, eq=False, gc=False):
+    id: str
+    kind: Kind
+    document: Document
+    replaces: Document | None = None
+    """The object in the cluster that this one would be applied over."""
+
+
+class Objects:
+    """Finds objects by id and by kind, in the order of the input."""
+
+    def __init__(self, documents: Iterable[Document]) -> None:
+        self.by_id: dict[str, Entry] = {}
+        self._next_number: dict[str, int] = {}
+        self._kinds: dict[tuple[str, str], tuple[Kind, bool]] = {}
+        for document in documents:
+            self._add(document)
+        self.by_kind: dict[Kind, list[Entry]] = {}
+        for entry in self.by_id.values():
+            self.by_kind.setdefault(entry.kind, []).append(entry)
+
+    def of(self, *kinds: Kind) -> list[Entry]:
+        return [entry for kind in kinds for entry in self.by_kind.get(kind, ())]
+
+    def find(self, kind: Kind, namespace: str, name: str) -> Document | None:
+        entry = self.by_id.get(f"{kind[1]}/{name}" if is_cluster_scoped(kind[1]) else f"{kind[1]}/{namespace}/{name}")
+        return entry.document if entry and entry.kind == kind else None
+
+    def _add(self, document: Document) -> None:
+        identifier, kind = self._identify(document)
+        earlier = self.by_id.get(identifier)
+        if earlier is None:
+            self.by_id[identifier] = Entry(identifier, kind, document)
+        elif earlier.kind != kind or not mapping_at(document.data, "metadata").get("name"):
+            self._add_numbered(identifier, kind, document)
+        else:
+            self.by_id[identifier] = _settle(earlier, document)
+
+    def _identify(self, document: Document) -> tuple[str, Kind]:
+        """The id and the kind. A dump has a hundred thousand objects of the usual form, so that is tried first."""
+        data = document.data
+        try:
+            kind, cluster_scoped = self._kinds[data["apiVersion"], data["kind"]]
+            metadata = data["metadata"]
+            if not cluster_scoped and metadata["name"] and metadata["namespace"]:
+                return kind[1] + "/" + metadata["namespace"] + "/" + metadata["name"], kind
+        except (KeyError, TypeError):
+            kind = kind_of(document)
+            if kind[1] and isinstance(data.get("apiVersion"), str):
+                self._kinds[data["apiVersion"], kind[1]] = kind, is_cluster_scoped(kind[1])
+        return object_id(document), kind
+
+    def _add_numbered(self, identifier: str, kind: Kind, document: Document) -> None:
+        """For objects that are distinct although their ids agree: they have no name yet, or another API group."""
+        number = self._next_number[identifier] = self._next_number.get(identifier, 1) + 1
+        self.by_id[f"{identifier}#{number}"] = Entry(f"{identifier}#{number}", kind, document)
+
+
+def _settle(earlier: Entry, document: Document) -> Entry:
+    """One entry for two objects of one id. A manifest replaces what a cluster has stored, live or in a dump."""
+    first = earlier.document
+    if _rank(first) > _rank(document):
+        return Entry(earlier.id, earlier.kind, first, earlier.replaces or document)
+    if _rank(first) < _rank(document):
+        return Entry(earlier.id, earlier.kind, document, first)
+    if first.data == document.data or document.live:
+        return earlier
+    raise AuditorError(
+        f"{earlier.id} differs from the object of the same id at {_place(first)}. "
+        "One run is one cluster: leave one out with --exclude, or check the paths apart with --each",
+        document.file,
+        line_of(Origin(document)),
+    )
+
+
+def _rank(document: Document) -> int:
+    return 0 if document.live else 1 if is_stored(document) else 2
+
+
+def line_of(origin: Origin) -> int | None:
+    span = origin.span
+    return span.line if span else None
+
+
+def _place(document: Document) -> str:
+    line = line_of(Origin(document))
+    return f"{document.file}:{line}" if line else document.file

@@ -1,0 +1,124 @@
+"""LimitRanges: the defaults that they fill in, and the bounds that they hold pods to."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from auditor.manifests.fields import Field
+from auditor.manifests.pods.containers import ContainerSpec, Demand, is_exact, pod_total
+from auditor.manifests.pods.remarks import Remarks
+from auditor.manifests.shapes import check_shape, struct
+from auditor.manifests.syntax import QUANTITIES, object_shape
+from auditor.model.origin import Origin
+from auditor.model.quantity import ONE, Amount, Resources
+
+_MAPS = ("min", "max", "default", "defaultRequest", "maxLimitRequestRatio")
+_SHAPE = object_shape(spec=struct(limits=[struct("type") | dict.fromkeys(_MAPS, QUANTITIES)]))
+
+
+class Limit(Struct, frozen=True):
+    """One item of a LimitRange."""
+
+    source: str
+    """The id of the LimitRange."""
+    per_pod: bool
+    minimum: Resources
+    maximum: Resources
+    ratio: Resources
+    defaults: Demand
+    origin: Origin
+
+
+def read_limit_range(root: Field) -> tuple[Limit, ...]:
+    check_shape(root, _SHAPE)
+    items = [item for item in root["spec"]["limits"] if not item.in_doubt()]
+    return tuple(_limit(item) for item in items if item["type"].required().text() in ("Container", "Pod"))
+
+
+def _limit(item: Field) -> Limit:
+    maps = {key: item[key].quantities() for key in _MAPS}
+    per_pod = item["type"].text() == "Pod"
+    for key in ("default", "defaultRequest"):
+        if per_pod and maps[key]:
+            item[key].refuse("is not allowed for the type Pod")
+    ascending = [(key, maps[key]) for key in ("min", "defaultRequest", "default", "max")]
+    for index, (lower_key, lower) in enumerate(ascending):
+        for upper_key, upper in ascending[index + 1 :]:
+            for name in lower:
+                if lower[name] > upper.get(name, lower[name]):
+                    item[lower_key][name].refuse(f"is greater than {upper_key}")
+    requests: dict[str, int] = {}
+    origins: dict[str, Origin] = {}
+    for key in () if per_pod else ("min", "max", "default", "defaultRequest"):
+        requests |= maps[key]
+        origins |= {name: item[key][name].origin for name in maps[key]}
+    defaults = Demand(requests, {} if per_pod else maps["max"] | maps["default"], origins)
+    ratio = maps["maxLimitRequestRatio"]
+    return Limit(item.reading.subject, per_pod, maps["min"], maps["max"], ratio, defaults, item.origin)
+
+
+def apply_limits(
+    containers: Sequence[ContainerSpec], pod: Demand, limits: Sequence[Limit], remarks: Remarks
+) -> tuple[ContainerSpec, ...]:
+    """The containers with defaults filled in. A pod outside the bounds is refused."""
+    filled = tuple(replace(container, demand=_fill(container, limits, remarks)) for container in containers)
+    requests = pod_total(filled, (container.demand.requests for container in filled))
+    for name, amount in pod.requests.items():
+        if requests.get(name, 0) > amount:
+            problem = f"its defaults make the containers request more {name} than the pod's own {Amount(name, amount)}"
+            _refuse(remarks, limits[0], pod.origins.get(name, filled[0].origin), problem)
+    for limit in limits:
+        if limit.per_pod and filled:
+            ceilings = pod_total(filled, (container.demand.limits for container in filled))
+            whole = Demand({**requests, **pod.requests}, {**ceilings, **pod.limits})
+            _check_bounds(whole, limit, "the pod", filled[0].origin, remarks)
+        else:
+            for container in filled:
+                _check_bounds(container.demand, limit, f"container {container.name}", container.origin, remarks)
+    return filled
+
+
+def _fill(container: ContainerSpec, limits: Sequence[Limit], remarks: Remarks) -> Demand:
+    demand = container.demand
+    for limit in limits:
+        defaults = limit.defaults
+        demand = Demand(
+            {**defaults.requests, **demand.requests},
+            {**defaults.limits, **demand.limits},
+            defaults.origins | demand.origins,
+        )
+        for name, ceiling in defaults.limits.items():
+            request = demand.requests[name]
+            if demand.limits[name] == ceiling and (request > ceiling or (is_exact(name) and request != ceiling)):
+                problem = (
+                    f"container {container.name} requests {Amount(name, request)} of {name}, "
+                    f"and gets the default limit of {Amount(name, ceiling)}"
+                )
+                _refuse(remarks, limit, demand.origins[name], problem)
+    return demand
+
+
+def _check_bounds(demand: Demand, limit: Limit, who: str, origin: Origin, remarks: Remarks) -> None:
+    for name in (*limit.minimum, *limit.maximum, *limit.ratio):
+        if problem := _bound_problem(name, demand.requests.get(name), demand.limits.get(name), limit):
+            _refuse(remarks, limit, demand.origins.get(name, origin), f"{who} {problem}")
+
+
+def _bound_problem(name: str, request: int | None, ceiling: int | None, limit: Limit) -> str | None:
+    if name in limit.minimum:
+        least = min(request or 0, ceiling if ceiling is not None else request or 0)
+        if request is None or least < limit.minimum[name]:
+            return f"asks for {Amount(name, least)} of {name}, below the minimum of {Amount(name, limit.minimum[name])}"
+    if name in limit.maximum:
+        if ceiling is None:
+            return f"has no limit on {name}, which the maximum of {Amount(name, limit.maximum[name])} calls for"
+        if (most := max(ceiling, request or 0)) > limit.maximum[name]:
+            return f"asks for {Amount(name, most)} of {name}, above the maximum of {Amount(name, limit.maximum[name])}"
+    if name in limit.ratio and (not request or not ceiling or ceiling * ONE > limit.ratio[name] * request):
+        return f"needs a request for {name} and a limit of at most {limit.ratio[name] / ONE:g} times that"
+    return None
+
+
+def _refuse(remarks: Remarks, limit: Limit, origin: Origin, problem: str) -> None:
+    remarks.refuse("pod-refused", "", origin, (limit.origin, "the LimitRange"), source=limit.source, problem=problem)

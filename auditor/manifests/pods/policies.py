@@ -1,0 +1,149 @@
+"""The objects that admission consults."""
+
+from msgspec import Struct
+
+from auditor.manifests.decoding import Decoding
+from auditor.manifests.fields import Field
+from auditor.manifests.ids import Kind, mapping_at, namespace_of
+from auditor.manifests.objects import Entry
+from auditor.manifests.pods.limit_ranges import Limit, read_limit_range
+from auditor.manifests.pods.volumes import Storage
+from auditor.manifests.selectors import node_selector, tolerations
+from auditor.manifests.shapes import check_shape, struct
+from auditor.manifests.storage import read_claim, read_storage_class, read_volume
+from auditor.manifests.syntax import LABELS, QUANTITIES, SHORT_NAME, TOLERATION, object_shape
+from auditor.model.fact import Fact
+from auditor.model.origin import NOWHERE, Origin
+from auditor.model.quantity import Resources
+from auditor.model.selectors import Labels, Selector
+from auditor.model.settings import Settings
+from auditor.model.taints import Toleration
+
+NAMESPACE: Kind = ("", "Namespace")
+LIMIT_RANGE: Kind = ("", "LimitRange")
+RUNTIME_CLASS: Kind = ("node.k8s.io", "RuntimeClass")
+PRIORITY_CLASS: Kind = ("scheduling.k8s.io", "PriorityClass")
+CLAIM: Kind = ("", "PersistentVolumeClaim")
+VOLUME: Kind = ("", "PersistentVolume")
+STORAGE_CLASS: Kind = ("storage.k8s.io", "StorageClass")
+KINDS = (NAMESPACE, LIMIT_RANGE, RUNTIME_CLASS, PRIORITY_CLASS, CLAIM, VOLUME, STORAGE_CLASS)
+NAME_LABEL = "kubernetes.io/metadata.name"
+
+_RUNTIME_SHAPE = object_shape(
+    handler=SHORT_NAME,
+    overhead=struct(podFixed=QUANTITIES),
+    scheduling=struct(nodeSelector=LABELS, tolerations=[TOLERATION]),
+)
+_PRIORITY_SHAPE = object_shape() | struct("description preemptionPolicy", numbers="value", flags="globalDefault")
+_HIGHEST_USER_PRIORITY = 1_000_000_000
+
+
+class RuntimeClass(Struct, frozen=True):
+    overhead: Resources = {}
+    selector: Selector = ()
+    tolerations: tuple[Toleration, ...] = ()
+    origin: Origin = NOWHERE
+
+
+class PriorityClass(Struct, frozen=True):
+    value: int = 0
+    policy: str = "PreemptLowerPriority"
+    default: bool = False
+
+
+_SYSTEM_PRIORITIES = {
+    "PriorityClass/system-cluster-critical": PriorityClass(2_000_000_000),
+    "PriorityClass/system-node-critical": PriorityClass(2_000_001_000),
+}
+
+
+class Policies(Struct, frozen=True, eq=False):
+    """Everything but the template that decides what a pod becomes. Classes are held by id."""
+
+    settings: Settings
+    eks: bool
+    unread_kinds: frozenset[str]
+    namespaces: dict[str, Labels]
+    """The labels of those that the input holds."""
+    unseen_namespaces: frozenset[str]
+    """Those that objects are in, and that the input does not hold."""
+    limits: dict[str, tuple[Limit, ...]]
+    """By namespace."""
+    runtime_classes: dict[str, RuntimeClass]
+    priority_classes: dict[str, PriorityClass]
+    default_priority: PriorityClass | None
+    storage: Storage
+    doubts: dict[str, tuple[Fact, ...]]
+
+
+def read_policies(decoding: Decoding, eks: bool, shipped: frozenset[str], in_use: frozenset[str]) -> Policies:
+    """Unchanged documents give the identical result.
+
+    `shipped` names the RuntimeClasses that exist without a manifest, and `in_use` the namespaces that hold pods.
+    """
+    namespaces = {name.partition("/")[2]: labels for name, labels in decoding.decode_all(NAMESPACE, _namespace).items()}
+    limits: dict[str, tuple[Limit, ...]] = {}
+    for entry in sorted(decoding.objects.of(LIMIT_RANGE), key=lambda entry: entry.id):
+        namespace = namespace_of(entry.document)
+        limits[namespace] = limits.get(namespace, ()) + (decoding.decode(entry, read_limit_range) or ())
+    runtimes = {f"RuntimeClass/{name}": RuntimeClass() for name in shipped}
+    priorities = _SYSTEM_PRIORITIES | decoding.decode_all(PRIORITY_CLASS, _priority_class)
+    claims = ((entry.id, decoding.decode(_as_bound(entry), read_claim)) for entry in decoding.objects.of(CLAIM))
+    storage = Storage(
+        {identifier: claim for identifier, claim in claims if claim},
+        decoding.decode_all(VOLUME, read_volume),
+        decoding.decode_all(STORAGE_CLASS, read_storage_class),
+        decoding.doubts,
+    )
+    policies = Policies(
+        decoding.settings,
+        eks,
+        decoding.unread_kinds,
+        namespaces,
+        in_use.difference(namespaces),
+        limits,
+        runtimes | decoding.decode_all(RUNTIME_CLASS, _runtime_class),
+        priorities,
+        min((each for each in priorities.values() if each.default), key=lambda each: each.value, default=None),
+        storage,
+        decoding.doubts,
+    )
+    sources = tuple(entry.document for entry in decoding.objects.of(*KINDS))
+    return decoding.memo.get((sources, eks, shipped, in_use, decoding.unread_kinds), lambda: policies)
+
+
+def _as_bound(entry: Entry) -> Entry:
+    """Applying a claim's manifest over the claim leaves it bound to its volume."""
+    if entry.replaces and mapping_at(entry.replaces.data, "spec").get("volumeName"):
+        return Entry(entry.id, entry.kind, entry.replaces)
+    return entry
+
+
+def _namespace(root: Field) -> Labels:
+    check_shape(root, object_shape(spec=struct(finalizers=[str])))
+    return root["metadata"]["labels"].text_map() | {NAME_LABEL: root["metadata"]["name"].text()}
+
+
+def _runtime_class(root: Field) -> RuntimeClass:
+    check_shape(root, _RUNTIME_SHAPE)
+    root["handler"].required()
+    scheduling, overhead = root["scheduling"], root["overhead"]["podFixed"]
+    return RuntimeClass(
+        overhead.quantities(),
+        node_selector(scheduling["nodeSelector"]),
+        tolerations(scheduling["tolerations"]),
+        overhead.origin,
+    )
+
+
+def _priority_class(root: Field) -> PriorityClass:
+    check_shape(root, _PRIORITY_SHAPE)
+    if root.reading.subject in _SYSTEM_PRIORITIES:
+        return _SYSTEM_PRIORITIES[root.reading.subject]
+    if root["metadata"]["name"].text().startswith("system-"):
+        root["metadata"]["name"].refuse("must not begin with system-")
+    return PriorityClass(
+        root["value"].integer(0, -(2**31), _HIGHEST_USER_PRIORITY),
+        root["preemptionPolicy"].choice(("Never", "PreemptLowerPriority"), "PreemptLowerPriority"),
+        root["globalDefault"].flag(),
+    )

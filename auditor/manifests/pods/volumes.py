@@ -1,0 +1,129 @@
+"""Resolves a pod's volume claims to the places where they can be used."""
+
+from msgspec import Struct
+
+from auditor.manifests.pods.remarks import Remarks
+from auditor.manifests.pods.template import VolumeUse
+from auditor.manifests.storage import Claim, ClaimSpec, PersistentVolume, StorageClass
+from auditor.model.fact import Fact
+from auditor.model.origin import Origin
+from auditor.model.pod import Volume
+from auditor.model.selectors import selects
+
+_NO_PROVISIONER = "kubernetes.io/no-provisioner"
+_REGIONAL_DRIVERS = (
+    "efs.csi.aws.com",
+    "fsx.csi.aws.com",
+    "fsx.openzfs.csi.aws.com",
+    "s3.csi.aws.com",
+    "nfs.csi.k8s.io",
+)
+"""Their volumes are mounted over the network from any zone, so binding at once ties a pod to none."""
+
+
+class Storage(Struct, frozen=True, eq=False):
+    """Each by its id."""
+
+    claims: dict[str, Claim] = {}
+    volumes: dict[str, PersistentVolume] = {}
+    classes: dict[str, StorageClass] = {}
+    doubts: dict[str, tuple[Fact, ...]] = {}
+
+    def resolve(self, use: VolumeUse, namespace: str, remarks: Remarks) -> Volume:
+        key = f"{namespace}/{use.claim}" if use.claim else ""
+        claim = Claim(use.spec) if use.spec else self.claims.get(f"PersistentVolumeClaim/{key}")
+        lookup = _Lookup(self, remarks, use, key)
+        if claim is None:
+            if remarks.is_missing("PersistentVolumeClaim", use.claim, use.origin):
+                lookup.fail("missing")
+            return Volume(key, origin=use.origin)
+        remarks.doubts += self.doubts.get(f"PersistentVolumeClaim/{key}", ())
+        if claim.deleting or claim.phase == "Lost":
+            lookup.fail("deleting" if claim.deleting else "lost", claim.spec.origin)
+        return lookup.named_volume(claim, claim.spec.volume) if claim.spec.volume else lookup.unbound(claim.spec)
+
+    def default_class(self) -> str | None:
+        """Of several defaults the newest counts, and one that is yet to be created is the newest."""
+        defaults = sorted(name for name, each in self.classes.items() if each.default)
+        newest = max(defaults, key=lambda name: self.classes[name].created or "9999", default=None)
+        return newest and newest.partition("/")[2]
+
+
+class _Lookup:
+    """Follows one claim to its volume or its class."""
+
+    def __init__(self, storage: Storage, remarks: Remarks, use: VolumeUse, key: str) -> None:
+        self._storage = storage
+        self._remarks = remarks
+        self._use = use
+        self._key = key
+
+    def fail(self, case: str, where: Origin | None = None, name: str = "") -> None:
+        related = [(where, "the claim")] if where and self._use.claim else []
+        claim = self._use.claim or self._use.name
+        self._remarks.refuse("volume-claim-unusable", case, self._use.origin, *related, claim=claim, name=name)
+
+    def named_volume(self, claim: Claim, name: str) -> Volume:
+        origin = claim.spec.origin.at("volumeName")
+        volume = self._storage.volumes.get(f"PersistentVolume/{name}")
+        if volume is None:
+            if self._remarks.is_missing("PersistentVolume", name, origin):
+                self.fail("volume-missing", origin, name)
+            return self._unrestricted(claim.spec)
+        self._remarks.doubts += self._storage.doubts.get(f"PersistentVolume/{name}", ())
+        # A manifest that names its volume is bound within seconds of being applied, unless the cluster says otherwise.
+        if not claim.bound and (claim.phase == "Pending" or volume.claim not in ("", self._key)):
+            self.fail("not-bound", origin, name)
+        if volume.deleting:
+            self.fail("volume-deleting", origin, name)
+        return self._bound(claim.spec, volume)
+
+    def unbound(self, spec: ClaimSpec) -> Volume:
+        name = self._storage.default_class() if spec.storage_class is None else spec.storage_class
+        storage_class = self._storage.classes.get(f"StorageClass/{name}")
+        volumes = self._matching_volumes(spec, name or "")
+        if volumes and (volumes[0].claim or (self._key and len(volumes) == 1)):
+            return self._bound(spec, volumes[0])
+        if volumes and any(volume.terms for volume in volumes):
+            self._remarks.doubt("not-modelled", "static-volumes", self._use.origin, name=self._use.name)
+        if volumes:
+            return self._unrestricted(spec)
+        origin = spec.origin.at("storageClassName")
+        if name == "" or (storage_class and storage_class.driver == _NO_PROVISIONER):
+            if self._remarks.is_missing("PersistentVolume", f"for {self._use.claim or self._use.name}", origin):
+                self.fail("no-volume", origin)
+        elif storage_class is None:
+            if self._remarks.is_missing("StorageClass", name or "", origin):
+                self.fail("class-missing" if name else "no-class", origin, name or "")
+        else:
+            self._remarks.doubts += self._storage.doubts.get(f"StorageClass/{name}", ())
+            return self._provisioned(spec, storage_class)
+        return self._unrestricted(spec)
+
+    def _matching_volumes(self, spec: ClaimSpec, storage_class: str) -> list[PersistentVolume]:
+        """The existing volumes that the claim could be bound to, one that is kept for it first."""
+        matching = [
+            volume
+            for volume in self._storage.volumes.values()
+            if volume.claim in ("", self._key)
+            and not volume.deleting
+            and spec.modes <= volume.modes
+            and (spec.size <= volume.size or not volume.size)
+            and (volume.claim or volume.storage_class == storage_class)
+            and (volume.claim or spec.selector is None or selects(spec.selector, volume.labels))
+        ]
+        return sorted(matching, key=lambda volume: not volume.claim)
+
+    def _bound(self, spec: ClaimSpec, volume: PersistentVolume) -> Volume:
+        single = "ReadWriteOncePod" in spec.modes
+        return Volume(self._key, volume.terms, True, False, volume.local, single, volume.driver, self._use.origin)
+
+    def _provisioned(self, spec: ClaimSpec, storage_class: StorageClass) -> Volume:
+        immediate = not storage_class.waits and storage_class.driver not in _REGIONAL_DRIVERS
+        single = "ReadWriteOncePod" in spec.modes
+        return Volume(
+            self._key, storage_class.terms, False, immediate, False, single, storage_class.driver, self._use.origin
+        )
+
+    def _unrestricted(self, spec: ClaimSpec) -> Volume:
+        return Volume(self._key, single_pod="ReadWriteOncePod" in spec.modes, origin=self._use.origin)

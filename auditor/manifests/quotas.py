@@ -1,0 +1,163 @@
+"""ResourceQuotas, under which the API server refuses the pods that would take a namespace past its share."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from auditor.manifests.decoding import Decoding
+from auditor.manifests.fields import Field
+from auditor.manifests.ids import Kind
+from auditor.manifests.pods.admission import Admitted
+from auditor.manifests.pods.containers import pod_total
+from auditor.manifests.shapes import check_shape, struct
+from auditor.manifests.syntax import QUANTITIES, object_shape
+from auditor.model.fact import Fact
+from auditor.model.origin import Origin
+from auditor.model.pod import BoundPod, Pod, PodGroup, Workload
+from auditor.model.quantity import Amount, Resources, total
+
+KIND: Kind = ("", "ResourceQuota")
+_SHAPE = object_shape(spec=struct(free="scopeSelector", hard=QUANTITIES, scopes=[str]))
+_BARE = ("cpu", "memory", "ephemeral-storage")
+_MUST_BE_NAMED = ("cpu", "memory")
+
+
+class Bound(Struct, frozen=True):
+    """One entry of a quota's `hard`."""
+
+    quota: str
+    key: str
+    resource: str
+    on_limits: bool
+    hard: int
+    used: int | None
+    """What the cluster reports."""
+    scoped: bool
+    """It covers only some of the namespace's pods."""
+    origin: Origin
+
+    def charge(self, admitted: Admitted) -> int:
+        if not self.on_limits:
+            return admitted.pod.requests.get(self.resource, 0)
+        containers = admitted.containers
+        return pod_total(containers, (container.demand.limits for container in containers)).get(self.resource, 0)
+
+    def fact(self, rule: str, case: str, subject: str, origin: Origin, **details: object) -> Fact:
+        details |= {"quota": self.quota, "key": self.key, "hard": Amount(self.resource, self.hard)}
+        return Fact(rule, details, origin, subject, case, ((self.origin, "the ResourceQuota"),))
+
+
+def apply_quotas(
+    decoding: Decoding, workloads: list[Workload], admitted: Mapping[Pod, Admitted], bound_pods: Sequence[BoundPod]
+) -> list[Workload]:
+    """Refuses the replicas that are surely over a quota, and doubts those that compete for what is left of one.
+
+    `admitted` holds the pods that are yet to be created; the others have been charged already.
+    """
+    quotas = decoding.decode_all(KIND, _bounds)
+    if not quotas:
+        return workloads
+    by_id = {workload.id: workload for workload in workloads}
+    members: dict[str, list[str]] = {}
+    for workload in workloads:
+        if any(group.replicas and group.pod in admitted for group in workload.groups):
+            members.setdefault(workload.groups[0].pod.namespace, []).append(workload.id)
+    held: dict[str, list[Resources]] = {}
+    for pod in (*(each.pod for each in bound_pods), *_created_pods(workloads, admitted)):
+        held.setdefault(pod.namespace, []).append(pod.requests)
+    for name in sorted(quotas):
+        namespace = name.split("/")[1]
+        requested = total(held.get(namespace, ()))
+        freed = any(decoding.objects.by_id[each].replaces for each in members.get(namespace, ()))
+        for bound in quotas[name]:
+            used = _used(bound, requested.get(bound.resource, 0), freed)
+            changed = _apply(bound, used, [by_id[each] for each in members.get(namespace, ())], admitted)
+            by_id.update((workload.id, workload) for workload in changed)
+        for each in members.get(namespace, ()) if name in decoding.doubts else ():
+            by_id[each] = replace(by_id[each], doubts=by_id[each].doubts + decoding.doubts[name])
+    return list(by_id.values())
+
+
+def _used(bound: Bound, requested: int, freed: bool) -> int:
+    """What existing pods take. The cluster's own figure is too high once a manifest replaces some of them."""
+    return requested if bound.used is None or freed else bound.used
+
+
+def _created_pods(workloads: Iterable[Workload], admitted: Mapping[Pod, Admitted]) -> list[Pod]:
+    groups = (group for workload in workloads for group in workload.groups if group.pod not in admitted)
+    return [group.pod for group in groups for _ in range(group.replicas)]
+
+
+def _bounds(root: Field) -> tuple[Bound, ...]:
+    check_shape(root, _SHAPE)
+    spec, used = root["spec"], root["status"]["used"].quantities()
+    scoped = bool(spec["scopes"].texts() or spec["scopeSelector"].items())
+    bounds = []
+    for key, hard in spec["hard"].quantities().items():
+        resource = "pods" if key == "count/pods" else key.removeprefix("requests.").removeprefix("limits.")
+        on_limits = key.startswith("limits.")
+        if resource in (*_BARE, "pods") or (not on_limits and key.startswith(("requests.", "hugepages-"))):
+            origin = spec["hard"][key].origin
+            bounds.append(Bound(root.reading.subject, key, resource, on_limits, hard, used.get(key), scoped, origin))
+    return tuple(bounds)
+
+
+def _apply(bound: Bound, used: int, workloads: list[Workload], admitted: Mapping[Pod, Admitted]) -> list[Workload]:
+    def is_charged(group: PodGroup) -> bool:
+        return group.replicas > 0 and group.refusal is None and group.pod in admitted
+
+    workloads = [_refuse_each(bound, workload, admitted) for workload in workloads]
+    charges = {
+        (index, position): charge
+        for index, workload in enumerate(workloads)
+        for position, group in enumerate(workload.groups)
+        if is_charged(group) and (charge := bound.charge(admitted[group.pod]))
+    }
+    wanted = sum(charge * workloads[index].groups[position].replicas for (index, position), charge in charges.items())
+    if used + wanted <= bound.hard:
+        return workloads
+    for (index, position), charge in charges.items():
+        workload = workloads[index]
+        group = workload.groups[position]
+        origin = group.pod.request_origins.get(bound.resource, group.pod.origin)
+        amounts = {"wanted": Amount(bound.resource, used + wanted)}
+        if bound.scoped or (len(charges) > 1 and used + charge <= bound.hard):
+            doubt = bound.fact("not-modelled", "quota", workload.id, origin, **amounts)
+            workloads[index] = replace(
+                workload, doubts=(*workload.doubts, *([] if doubt in workload.doubts else [doubt]))
+            )
+            continue
+        fitting = max(bound.hard - used, 0) // charge
+        refused = replace(
+            group,
+            replicas=group.replicas - fitting,
+            max_replicas=None,
+            refusal=bound.fact("pod-refused", "quota", workload.id, origin, **amounts),
+        )
+        split = (replace(group, replicas=fitting, max_replicas=None), refused) if fitting else (refused,)
+        workloads[index] = replace(
+            workload, groups=(*workload.groups[:position], *split, *workload.groups[position + 1 :])
+        )
+    return workloads
+
+
+def _refuse_each(bound: Bound, workload: Workload, admitted: Mapping[Pod, Admitted]) -> Workload:
+    """A quota on cpu or memory refuses every pod with a container that does not say how much it takes."""
+    if bound.resource not in _MUST_BE_NAMED:
+        return workload
+    groups, doubts = list(workload.groups), workload.doubts
+    for position, group in enumerate(groups):
+        if group.refusal or group.pod not in admitted or "resources" in (group.pod.origin.value or ()):
+            continue
+        for container in admitted[group.pod].containers:
+            if bound.resource not in (container.demand.limits if bound.on_limits else container.demand.requests):
+                if bound.scoped or workload.doubts:
+                    doubts = doubts or (bound.fact("not-modelled", "quota-scope", workload.id, container.origin),)
+                else:
+                    refusal = bound.fact(
+                        "pod-refused", "quota-unnamed", workload.id, container.origin, name=container.name
+                    )
+                    groups[position] = replace(group, refusal=refusal)
+                break
+    return replace(workload, groups=tuple(groups), doubts=doubts)

@@ -1,0 +1,211 @@
+"""From documents to the cluster that they describe."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache
+
+from auditor.errors import AuditorError
+from auditor.manifests import nodes as node_kinds
+from auditor.manifests import quotas, reports, scalers
+from auditor.manifests.add_ons import AddOns, read_add_ons
+from auditor.manifests.census import Census
+from auditor.manifests.daemon_sets import daemon_set
+from auditor.manifests.decoding import Decoding
+from auditor.manifests.fields import Field
+from auditor.manifests.ids import Kind
+from auditor.manifests.karpenter import read as karpenter
+from auditor.manifests.kinds.blueprint import MOST_PODS
+from auditor.manifests.kinds.registry import DAEMON_SET, DEPLOYMENT, READERS, REFERRED_TO
+from auditor.manifests.memo import Memo
+from auditor.manifests.objects import Entry, Objects, line_of
+from auditor.manifests.pods import policies as policy_kinds
+from auditor.manifests.workloads import Assembly, distinct
+from auditor.model.cluster import Cluster
+from auditor.model.fact import Fact
+from auditor.model.karpenter import NodeOverlay, NodePool
+from auditor.model.origin import Document, Origin
+from auditor.model.pod import DaemonSet, Workload
+from auditor.model.settings import Settings
+
+_READ: frozenset[Kind] = frozenset(
+    {
+        *READERS,
+        *REFERRED_TO,
+        *karpenter.KINDS,
+        *node_kinds.KINDS,
+        *policy_kinds.KINDS,
+        *reports.KINDS,
+        *scalers.KINDS,
+        quotas.KIND,
+    }
+)
+_STOCK_GROUPS = (
+    "",
+    "v1",
+    "core",
+    "apps",
+    "batch",
+    "extensions",
+    "karpenter.sh",
+    "karpenter.k8s.aws",
+    "eks.amazonaws.com",
+)
+_HOME_GROUPS = {kind: group for group, kind in _READ if group in _STOCK_GROUPS and kind not in ("Event", "Machine")}
+
+
+def read_cluster(
+    documents: Sequence[Document],
+    settings: Settings,
+    unread_kinds: frozenset[str] = frozenset(),
+    memo: Memo | None = None,
+) -> Cluster:
+    """Decodes, validates and admits the objects.
+
+    `unread_kinds` names the kinds whose list a cluster denied. Passing the same `memo` again saves decoding the
+    documents that have not changed. Raises AuditorError for two objects with one id, and for too many pods.
+    """
+    memo = memo or Memo(filling=False)
+    decoding = Decoding(Objects(documents), settings, unread_kinds, memo)
+    nodes = node_kinds.read_nodes(decoding)
+    add_ons = read_add_ons(decoding)
+    eks = node_kinds.is_eks(nodes)
+    shipped = node_kinds.shipped_runtime_classes(nodes) | add_ons.gpu_stack.runtime_classes
+    policies = policy_kinds.read_policies(decoding, eks, shipped, _namespaces_in_use(decoding.objects))
+    census = Census(decoding, policies)
+    reported = reports.Reports(decoding.objects)
+    assembly = Assembly(decoding, policies, census, reported)
+    workloads, daemon_sets = _assemble(decoding, census, assembly, add_ons)
+    names = {node.name for node in nodes}
+    bound_pods = [pod for pods in census.bound.values() for pod in pods]
+    workloads = quotas.apply_quotas(decoding, workloads, assembly.admitted, bound_pods)
+    classes, overlays = karpenter.read_node_classes(decoding), karpenter.read_overlays(decoding)
+    pools = karpenter.read_node_pools(
+        decoding, classes, cache(lambda: _selected_keys(workloads, daemon_sets, overlays))
+    )
+    _check_static_pools(pools)
+    _note_denied_kinds(decoding, pools)
+    memo.seal()
+    return Cluster(
+        workloads=tuple(workloads),
+        daemon_sets=tuple(daemon_sets),
+        bound_pods=tuple([pod for pod in bound_pods if pod.node in names]),
+        nodes=nodes,
+        node_pools=pools,
+        node_classes=classes,
+        overlays=overlays,
+        node_groups=add_ons.node_groups,
+        gpu_stack=add_ons.gpu_stack,
+        devices=add_ons.devices,
+        cluster_autoscaler=any(map(_is_cluster_autoscaler, workloads)),
+        eks=eks,
+        refused=distinct(decoding.refused),
+        findings=distinct(decoding.findings),
+        skipped=tuple(decoding.skipped),
+        launch_errors=reported.launch_errors(),
+        hidden_room=tuple(decoding.hidden_room),
+        hidden_load=tuple(decoding.hidden_load),
+        unread_kinds=unread_kinds,
+    )
+
+
+def _namespaces_in_use(objects: Objects) -> frozenset[str]:
+    return frozenset({entry.id.split("/", 2)[1] for entry in objects.of(*READERS)})
+
+
+def _assemble(
+    decoding: Decoding, census: Census, assembly: Assembly, add_ons: AddOns
+) -> tuple[list[Workload], list[DaemonSet]]:
+    """The workloads and DaemonSets in the order of the input."""
+    workloads, daemon_sets = [], []
+    autoscalers = scalers.read_scalers(decoding)
+    known = _READ | add_ons.kinds
+    pods = sum(map(len, census.bound.values()))
+    for identifier, entry in decoding.objects.by_id.items():
+        blueprint = census.blueprints.get(identifier)
+        if blueprint is None:
+            if entry.kind not in known and (workload := _unread(entry, decoding, census)):
+                workloads.append(workload)
+        elif entry.kind == DAEMON_SET:
+            daemon_sets.append(_daemon_set(entry, decoding, census, assembly))
+        else:
+            if identifier in autoscalers:
+                blueprint = autoscalers[identifier].applied_to(blueprint)
+            pods += max(sum([part.replicas for part in blueprint.parts]) - len(census.bound.get(identifier, ())), 0)
+            if pods > MOST_PODS:
+                cause = f"{identifier} takes the input past the limit of {MOST_PODS:,} pods"
+                raise AuditorError(cause, entry.document.file, line_of(Origin(entry.document, ("spec", "replicas"))))
+            workloads.append(assembly.workload(entry, blueprint))
+    return workloads, daemon_sets
+
+
+def _daemon_set(entry: Entry, decoding: Decoding, census: Census, assembly: Assembly) -> DaemonSet:
+    assembly.drop_outdated_pods(entry)
+    template = census.blueprints[entry.id].parts[0].template
+    admitted = assembly.admit(entry, template)
+    # Its pods may take more or less room than they seem to, on more or fewer nodes.
+    placeholders = decoding.doubts.get(entry.id, ())
+    decoding.hidden_room += placeholders
+    decoding.hidden_load += placeholders
+    decoding.findings += [*placeholders, *(doubt for doubt in admitted.doubts if doubt.rule != "kind-unreadable")]
+    return decoding.memo.get(admitted, daemon_set, entry, template, admitted)
+
+
+def _unread(entry: Entry, decoding: Decoding, census: Census) -> Workload | None:
+    """Says why an object is not read. It is a workload all the same if it asks for an accelerator."""
+    from auditor.manifests.kinds.unknown import unknown_workload
+
+    group, kind = entry.kind
+    if group in _STOCK_GROUPS and kind in _HOME_GROUPS:
+        version = f"{_HOME_GROUPS[kind]}/{'v1alpha1' if kind == 'NodeOverlay' else 'v1'}".lstrip("/")
+        field = Field.of(entry.document, entry.id)["apiVersion"]
+        decoding.refused.append(field.problem(f"must be {version} for the kind {kind}"))
+        return None
+    # What it has made is read in its place.
+    workload = None if entry.id in census.parents else unknown_workload(entry)
+    if workload is None:
+        decoding.skipped.append(Fact("object-not-read", {"kind": kind}, Origin(entry.document), entry.id))
+    return workload
+
+
+def _is_cluster_autoscaler(workload: Workload) -> bool:
+    if not workload.id.startswith(DEPLOYMENT[1]) or not workload.replicas:
+        return False
+    images = (container.image for group in workload.groups for container in group.pod.containers)
+    return any(image.rpartition("/")[2].partition("@")[0].partition(":")[0] == "cluster-autoscaler" for image in images)
+
+
+def _check_static_pools(pools: Iterable[NodePool]) -> None:
+    for pool in pools:
+        if (pool.replicas or 0) > MOST_PODS:
+            origin = pool.origin.at("spec", "replicas")
+            raise AuditorError(
+                f"{pool.id} has more replicas than the limit of {MOST_PODS:,}", origin.file, line_of(origin)
+            )
+
+
+def _note_denied_kinds(decoding: Decoding, pools: Sequence[NodePool]) -> None:
+    room = {"NodePool", "Node", "NodeOverlay"}
+    load = {"Pod", "DaemonSet"} | ({"NodeClaim", "Node"} if any(pool.limits for pool in pools) else set())
+    for kind in sorted(decoding.unread_kinds):
+        fact = Fact("kind-unreadable", {"kind": kind})
+        if kind in room:
+            decoding.hidden_room.append(fact)
+        if kind in load:
+            decoding.hidden_load.append(fact)
+
+
+def _selected_keys(
+    workloads: list[Workload], daemon_sets: list[DaemonSet], overlays: Iterable[NodeOverlay]
+) -> set[str]:
+    """The label keys that anything selects or spreads over nodes by."""
+    found = {expression.key for overlay in overlays for expression in overlay.requirements}
+    for pod in (*(group.pod for each in workloads for group in each.groups), *(each.pod for each in daemon_sets)):
+        placement = pod.placement
+        terms = (
+            *placement.required,
+            *placement.preferred,
+            *(term for each in placement.volumes for term in each.terms),
+        )
+        found.update(each.key for each in (*placement.selector, *(each for term in terms for each in term.expressions)))
+        found.update(each.key for each in (*pod.affinity, *pod.anti_affinity))
+        found.update(each.key for each in pod.spreads)
+    return found
