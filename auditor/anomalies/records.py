@@ -87,8 +87,9 @@ def _accelerator_keys(instance: InstanceType) -> Iterator[Fact]:
     inference = instance.inference_accelerator_info
     if inference and not instance.neuron_info and is_whole(instance):
         yield from (Fact("accelerator-no-resource", {"device": _describe(chip)}) for chip in inference.devices[:1])
-    for info in filter(None, (instance.media_accelerator_info, instance.fpga_info)):
-        yield from (Fact("accelerator-no-labels", {"device": _describe(chip)}) for chip in info.devices[:1])
+    for kind, info in instance.accelerators.items():
+        if kind in ("media", "fpga") and info.devices:
+            yield Fact("accelerator-no-labels", {"device": _describe(info.devices[0])})
     for chip in instance.neuron_info.devices if instance.neuron_info else ():
         if chip.core_info.version >= _FIRST_PAIRED_CORE_VERSION:
             yield Fact("neuron-logical-cores", {"cores": chip.core_info.count, "paired": chip.core_info.count // 2})

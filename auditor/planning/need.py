@@ -11,7 +11,7 @@ from auditor.model.settings import Settings
 from auditor.nodes.capacity import CapacityModel
 from auditor.nodes.labels import is_discovered
 from auditor.planning.options import option_of, shape_of, thrift
-from auditor.results.plan import Option, RegionPlan
+from auditor.results.plan import Option, RegionPlan, Status
 from auditor.rules.registry import enumerate_briefly
 
 _MODEL = CapacityModel(NodeClass("EC2NodeClass/default"), Settings())
@@ -30,7 +30,7 @@ def plan_for_gpus(region: Region, matching: Sequence[InstanceType], gpus: int, c
         key=lambda each: (each[0], each[1].needs_quota, thrift(each[1]), each[1].shapes[0].instance_type),
     )
     options = tuple(option for _, option in ranked)
-    status = "needs-quota" if options[0].needs_quota else "available"
+    status: Status = "needs-quota" if options[0].needs_quota else "available"
     return RegionPlan(region=region.name, status=status, currency=region.currency, options=options)
 
 

@@ -1,0 +1,69 @@
+import pytest
+
+import auditor
+from auditor.output.audit import audit_text
+from auditor.output.diff import diff_text
+from tests.guides import ROOT
+from tests.made_up import TOKYO, catalog, edited, region, with_gpu, withdrawn
+
+FLEET = ROOT / "data" / "examples" / "inference.yaml"
+POOL = "NodePool/inference"
+USUAL = ("g4dn.xlarge", "g6.xlarge", "g6.2xlarge", "g6e.xlarge")
+
+
+def news(old, new):
+    result = auditor.diff(catalog(old), catalog(new), manifests=FLEET)
+    return [(each.kind, each.severity, each.subject) for each in result.relevant]
+
+
+def test_findings_on_your_types_come_before_errors_elsewhere():
+    result = auditor.audit(catalog(region("g6e.xlarge"), region("trn3.*", name="us-east-2")), manifests=FLEET)
+    assert [(each.rule, each.affects) for each in result.relevant] == [("gpu-memory-below-marketed", (POOL,))]
+    assert [each.severity for each in result.findings[:2]] == ["warning", "error"]
+    assert audit_text(result).startswith(f"In {POOL}:")
+
+
+def test_a_verdict_that_worsens_leads_and_one_that_improves_is_a_note():
+    old = region(*USUAL)
+    new = withdrawn(old, "g6e.*", f"{TOKYO}c")
+    assert news(old, new)[0] == ("verdict-changed", "error", "Deployment/ml/chat")
+    assert ("zone-removed", "warning", "g6e.xlarge") in news(old, new)
+    assert ("verdict-changed", "info", "Deployment/ml/chat") in news(new, old)
+
+
+def test_a_change_to_another_type_is_listed_and_not_weighed():
+    result = auditor.diff(catalog(region(*USUAL)), catalog(region(*USUAL[1:])), manifests=FLEET)
+    assert "g4dn.xlarge" in [each.subject for each in result.changes]
+    assert result.relevant == ()
+    assert diff_text(result).startswith(f"Nothing changed for {POOL}.")
+
+
+def test_a_zone_that_the_pool_does_not_use_is_not_its_news():
+    old = region(*USUAL)
+    wider = region(*USUAL, offerings={**old.offerings, "g6.xlarge": (*old.offerings["g6.xlarge"], f"{TOKYO}d")})
+    assert news(wider, old) == []
+
+
+def test_a_pool_that_loses_a_type_a_zone_or_everything():
+    old = region(*USUAL)
+    assert news(old, region("g4dn.xlarge", "g6.xlarge", "g6e.xlarge")) == [("type-removed", "warning", "g6.2xlarge")]
+    assert ("nodepool-lost-zone", "warning", POOL) in news(old, withdrawn(old, "*", f"{TOKYO}a"))
+    assert ("nodepool-lost-type", "error", POOL) in news(old, region("g4dn.xlarge"))
+
+
+def test_a_renamed_gpu_leaves_the_pool():
+    old = region(*USUAL)
+    new = edited(old, "g6.2xlarge", lambda each: with_gpu(each, name="L4X"))
+    assert ("nodepool-lost-type", "warning", POOL) in news(old, new)
+
+
+def test_a_pool_gains_an_anomalous_type_that_is_new_or_that_it_did_not_allow():
+    with_g6f = region(*USUAL, "g6f.large")
+    assert news(region(*USUAL), with_g6f)[0] == ("anomaly-new", "error", "g6f.large")
+    other_name = edited(with_g6f, "g6f.*", lambda each: with_gpu(each, name="Slice"))
+    assert news(other_name, with_g6f)[0] == ("nodepool-gained-anomaly", "error", "g6f.large")
+
+
+def test_manifests_without_a_nodepool_are_refused_so_that_a_job_cannot_pass_for_ever():
+    with pytest.raises(auditor.AuditorError, match="no NodePool"):
+        auditor.audit(regions=TOKYO, manifests=FLEET.with_name("training.yaml"))

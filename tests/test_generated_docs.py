@@ -1,0 +1,10 @@
+import pytest
+
+from tests.generate_docs import DOCS, generated
+
+GENERATED = generated()
+
+
+@pytest.mark.parametrize("name", GENERATED)
+def test_the_generated_file_is_current(name):
+    assert (DOCS / name).read_text() == GENERATED[name], "run `make docs`"
