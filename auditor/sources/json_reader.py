@@ -36,7 +36,9 @@ class ParsedJson:
         self.values: list[Any] = []
         self._text = text
         self._item_bounds: dict[int, list[tuple[int, int]]] = {}
-        filled = substitute(text, variables, lambda value: json.dumps(value)[1:-1])
+        # A cluster's dump is no template: each `${VAR:-default}` in it belongs to some pod's script.
+        is_dump = len(text) > HAND_WRITTEN_SIZE and not variables and '"uid"' in text
+        filled = text if is_dump else substitute(text, variables, lambda value: json.dumps(value)[1:-1])
         try:
             self._read(filled)
             if _may_be_too_deep(filled) and _is_too_deep(self.values):

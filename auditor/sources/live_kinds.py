@@ -45,7 +45,8 @@ _OBJECT_NAME = re.compile(r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?")
 
 
 def _plural(kind: str) -> str:
-    return kind.lower()[:-1] + "ies" if kind.endswith("y") else kind.lower() + ("es" if kind.endswith("s") else "s")
+    name = kind.lower().replace("policy", "policie")
+    return name + ("es" if name.endswith("s") else "s")
 
 
 RESOURCES = (
