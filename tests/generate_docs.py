@@ -45,17 +45,22 @@ CAPABILITIES_OPENING = """\
 supported release, with an AL2023 node class, default settings and no NodeOverlay."""
 
 
+def prose(text):
+    """A rule's words as Markdown, in which only its backticks are markup."""
+    return "`".join(part if index % 2 else markdown(part) for index, part in enumerate(text.split("`")))
+
+
 def rules_page():
     parts = [NOTICE, "# Rules", RULES_OPENING]
     areas = [(area, list(rules)) for area, rules in groupby(auditor.explain().rules, lambda rule: rule.area)]
     for area, rules in areas:
-        rows = [f"| [{rule.id}](#{rule.id}) | {rule.severity} | {markdown(rule.title)} |" for rule in rules]
+        rows = [f"| [{rule.id}](#{rule.id}) | {rule.severity} | {prose(rule.title)} |" for rule in rules]
         parts += [
             f"## {area.replace('-', ' ').capitalize()}",
             "\n".join(["| Rule | Severity | |", "|---|---|---|", *rows]),
         ]
         for rule in rules:
-            parts += [f"### {rule.id}", markdown(rule.explanation), f"Remedy: {markdown(rule.remedy)}"]
+            parts += [f"### {rule.id}", prose(rule.explanation), f"Remedy: {prose(rule.remedy)}"]
     return "\n\n".join(parts) + "\n"
 
 

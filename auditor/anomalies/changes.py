@@ -115,14 +115,14 @@ def _anomaly_changes(pair: Pair, old_facts: list[Fact], new_facts: list[Fact]) -
     for key, fact in after.items():
         if key not in before:
             rule = all_rules()[fact.rule]
-            yield pair.change("anomaly-new", rule.severity, fact.subject, f"{rule.title}.", rule=rule.id)
+            yield pair.change("anomaly-new", rule.severity, fact.subject, f"New anomaly: {rule.title}.", rule=rule.id)
     for key, fact in before.items():
         left_with_its_type = fact.subject in pair.old_types and fact.subject not in pair.new_types
         if key not in after and not left_with_its_type:
             rule = all_rules()[fact.rule]
             # An error that is gone leaves a workaround to take out.
             severity: Severity = "warning" if rule.severity == "error" else "info"
-            yield pair.change("anomaly-gone", severity, fact.subject, f"No longer holds: {rule.title}.", rule=rule.id)
+            yield pair.change("anomaly-gone", severity, fact.subject, f"Anomaly gone: {rule.title}.", rule=rule.id)
 
 
 def _comparable(pair: Pair, facts: list[Fact], zones: Callable[[list[str]], set[str]]) -> dict[tuple[str, str], Fact]:

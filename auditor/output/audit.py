@@ -83,7 +83,7 @@ def _lines(groups: list[RuleGroup]) -> str:
     room = WIDTH - width - len("warning    ")
     lines = []
     for group in groups:
-        forms = [one_line(briefly(group.subjects, most)) for most in range(6, 1, -1)]
+        forms = [one_line(briefly(group.subjects, most)) for most in range(5, 1, -1)]
         subjects = next((form for form in forms if len(form) <= room), forms[-1])
         lines.append(f"{severity_label(group.rule.severity, 7)}  {group.rule.id:{width}}  {subjects}")
     return "\n".join(lines)

@@ -1,6 +1,6 @@
 """The changes for a terminal, and their grouping, which the report uses too."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
@@ -63,14 +63,16 @@ def _news(group: list[Change], message: str) -> News:
 
 def _price_summary(group: list[Change]) -> str:
     moves = [float(each.after or 0) / float(each.before or 1) - 1 for each in group]
-    return f"{counted(len(group), 'price')} moved, by {min(moves):+.1%} to {max(moves):+.1%}."
+    extent = " to ".join(dict.fromkeys(f"{move:+.1%}" for move in (min(moves), max(moves))))
+    return f"{counted(len(group), 'price')} moved by {extent}."
 
 
-def not_compared(result: DiffResult) -> str:
-    """The sentence on regions that only one catalog holds, or nothing."""
-    if not result.not_compared:
-        return ""
-    return f"Not compared, because only one of the catalogs has data: {', '.join(result.not_compared)}."
+def cautions(result: DiffResult) -> Iterator[str]:
+    """What to know before trusting the comparison."""
+    if result.not_compared:
+        yield f"Not compared, because only one of the catalogs has data: {enumerate_briefly(result.not_compared)}."
+    if result.catalog.collected_at and (result.previous.collected_at or "") > result.catalog.collected_at:
+        yield "The catalog given as the old one is the newer of the two, so gains and losses may be reversed."
 
 
 def diff_text(result: DiffResult, *, verbose: bool = False) -> str:
@@ -93,11 +95,11 @@ def diff_text(result: DiffResult, *, verbose: bool = False) -> str:
     footer = [
         f"{counted(len(result.changes), 'change') if news else 'Nothing changed'} in {where(result.regions)}."
         + (" Not all are shown: --verbose lists them." if hidden else ""),
-        not_compared(result),
+        *cautions(result),
         f"Old: {result.previous.description}.",
         f"New: {result.catalog.description}.",
     ]
-    return "\n\n".join(filter(None, [*blocks, "\n".join(map(paragraph, filter(None, footer)))])) + "\n"
+    return "\n\n".join(filter(None, [*blocks, "\n".join(map(paragraph, footer))])) + "\n"
 
 
 def _entry(news: News) -> str:

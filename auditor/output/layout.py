@@ -26,7 +26,7 @@ def where(regions: Collection[str]) -> str:
     return enumerate_briefly(sorted(regions)) if len(regions) <= _MOST_REGIONS_NAMED else f"{len(regions)} regions"
 
 
-def briefly(subjects: Collection[str], most: int = 6) -> str:
+def briefly(subjects: Collection[str], most: int = 5) -> str:
     """The subjects by name, or if they are many, instance types by family: `g5 (8 sizes) and g6 (8 sizes)`."""
     if len(subjects) <= most:
         return enumerate_briefly(list(subjects))

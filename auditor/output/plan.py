@@ -108,8 +108,8 @@ def _headline(result: PlanResult) -> str:
         words = {"needs-quota": "needs more quota", "partial": "can run only in part"}.get(plan.status, plan.status)
         idle = " No new node is needed." if plan.options and not plan.options[0].shapes else ""
         return f"{result.need}: {words} in {plan.region}.{idle}"
-    more = f", and in {short} more with a higher quota" if short else ""
-    return f"{result.need}: available in {ready} of {counted(len(result.regions), 'region')}{more}."
+    quota = f", but {short} of them need{'s' * (short == 1)} a higher quota" if short else ""
+    return f"{result.need}: available in {ready + short} of {counted(len(result.regions), 'region')}{quota}."
 
 
 def _varied(options: tuple[Option, ...]) -> tuple[Option, ...]:

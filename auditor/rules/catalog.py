@@ -14,6 +14,8 @@ _DEVICES = (
         {
             "pool": "{subject} allows {types}. EC2 reports a GPU count of 0 for these ({share}), so Karpenter "
             "believes that they have no {resource} and launches none for a GPU pod, until a NodeOverlay declares it.",
+            "pool-auto-mode": "{subject} allows {types}. EC2 reports a GPU count of 0 for these ({share}), so EKS "
+            "Auto Mode believes that they have no {resource}, and it has no NodeOverlay to say otherwise.",
         },
     ),
     Rule(
@@ -131,7 +133,7 @@ _NUMBERS_AND_NAMES = (
         "GPU memory is below the size that it is sold as",
         "The instance-gpu-memory label is in MiB for one device. A card sold as 24 GB has 22888, so a requirement of "
         "Gt 24000, or even Gt 23000, leaves it out.",
-        "Set the bound just below the gpu_memory_mib that `auditor export` shows.",
+        "Set the bound below the size that EC2 reports: Gt 22000 keeps every 24 GB card.",
         "Its label says {mib}, which is {gigabytes} GB: Gt {gigabytes}000 leaves it out.",
     ),
     Rule(

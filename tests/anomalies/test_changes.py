@@ -123,5 +123,12 @@ def test_many_moved_prices_are_one_line_unless_all_are_asked_for():
     old = region("m5.*")
     old, new = (replace(old, prices={each.name: price for each in old.types}) for price in (1.0, 1.1))
     result = auditor.diff(catalog(old), catalog(new))
-    assert f"{len(old.types)} prices moved, by +10.0% to +10.0%." in diff_text(result)
+    assert f"{len(old.types)} prices moved by +10.0%." in diff_text(result)
     assert diff_text(result, verbose=True).count("It was 1.0 an hour and is 1.1.") == len(old.types)
+
+
+def test_snapshots_given_the_wrong_way_round_are_pointed_out():
+    earlier, later = catalog(region("g6.xlarge")), catalog(region("g6.xlarge"))
+    later.info = replace(later.info, collected_at="2026-12-21T06:00:00Z")
+    assert "reversed" in diff_text(auditor.diff(later, earlier))
+    assert "reversed" not in diff_text(auditor.diff(earlier, later))

@@ -6,13 +6,14 @@ from collections import Counter
 from msgspec import Struct
 
 from auditor.output.audit import by_rule
-from auditor.output.diff import as_news, not_compared
+from auditor.output.diff import as_news, cautions
 from auditor.output.layout import counted
 from auditor.results.capabilities import Capability
 from auditor.results.report import Availability, ReportResult
 from auditor.rules.registry import enumerate_briefly
 
 _LEADING_NEWS = 6
+_MOST_LEADING_NEWS = 12
 _MOST_NEWS = 200
 
 
@@ -54,7 +55,7 @@ class View:
         news = as_news(diff.changes) if diff else []
         relevant = [each for each in news if each.touches_manifests or result.nodepools is None]
         self.urgent_news = [each for each in relevant if each.severity != "info"]
-        leading = max(_LEADING_NEWS, min(len(self.urgent_news), _MOST_NEWS))
+        leading = max(_LEADING_NEWS, min(len(self.urgent_news), _MOST_LEADING_NEWS))
         self.news, self.more_news = news[:leading], news[leading:_MOST_NEWS]
         self.unlisted_news = len(news[_MOST_NEWS:])
 
@@ -106,13 +107,12 @@ class View:
     def gaps(self) -> list[str]:
         """What the report cannot speak for."""
         result = self.result
-        sentences = (
-            result.missing_regions
-            and f"No answer from {', '.join(result.missing_regions)}: this report leaves it out.",
-            result.diff and not_compared(result.diff),
-            result.partial_types and "The catalog's records lack fields, so only some rules could be tried.",
-        )
-        return [each for each in sentences if isinstance(each, str) and each]
+        gaps = [f"No answer from {enumerate_briefly(result.missing_regions)}."] if result.missing_regions else []
+        if result.diff:
+            gaps += cautions(result.diff)
+        if result.partial_types:
+            gaps.append("The catalog's records lack fields, so only some rules could be tried.")
+        return gaps
 
 
 def _cell(entry: Availability | None) -> Cell:
