@@ -12,12 +12,14 @@ from auditor.version import __version__
 if TYPE_CHECKING:
     from auditor.api.audit import audit
     from auditor.api.catalog import load_catalog
+    from auditor.api.check import check
     from auditor.api.collect import collect
     from auditor.api.diff import diff
     from auditor.api.explain import explain
     from auditor.api.export import capability_table, export
     from auditor.api.plan import plan
     from auditor.api.report import report
+    from auditor.api.runs import check_candidates, check_each
     from auditor.catalog.catalog import Catalog
     from auditor.results.audit import AuditResult
     from auditor.results.capabilities import ExportResult
@@ -26,12 +28,17 @@ if TYPE_CHECKING:
     from auditor.results.plan import PlanResult
     from auditor.results.report import ReportResult
     from auditor.results.rules import ExplainResult
+    from auditor.results.runs import CheckRuns
 
 # Loaded on first use, so that `auditor check` never pays for pandas or boto3.
 _MODULE_OF = {
     "Catalog": "auditor.catalog.catalog",
     "collect": "auditor.api.collect",
     "load_catalog": "auditor.api.catalog",
+    "check": "auditor.api.check",
+    "check_candidates": "auditor.api.runs",
+    "check_each": "auditor.api.runs",
+    "CheckRuns": "auditor.results.runs",
     "CheckResult": "auditor.results.check",
     "audit": "auditor.api.audit",
     "AuditResult": "auditor.results.audit",
@@ -53,6 +60,7 @@ __all__ = [
     "AuditorError",
     "Catalog",
     "CheckResult",
+    "CheckRuns",
     "DiffResult",
     "ExplainResult",
     "ExportResult",
@@ -61,6 +69,9 @@ __all__ = [
     "__version__",
     "audit",
     "capability_table",
+    "check",
+    "check_candidates",
+    "check_each",
     "collect",
     "diff",
     "explain",

@@ -69,7 +69,7 @@ def check_candidates(
         if not candidate.documents:
             raise AuditorError("this candidate holds no Kubernetes object", name)
     # Candidates often lie in the folder of the workloads, and each must take part only in its own run.
-    apart = [file for candidate in sets.values() for file in candidate.sources]
+    apart = [file for candidate in sets.values() for file in candidate.files]
     shared = read_inputs(_names(paths) or config.paths, exclude=exclude, variables=variables, apart=apart)
     if options.get("from_cluster"):
         from auditor.sources.kubectl import read_live

@@ -57,11 +57,12 @@ def _workloads(result: CheckResult) -> str:
     where = placements(result)
     ordered = sorted(result.workloads, key=lambda workload: workload.verdict == "schedulable")
     rows = [
-        [each.id, each.verdict, f"{each.scheduled:,} of {each.replicas:,}", f"{where[each.id]} {at_maximum(each)}"]
+        [each.id, each.verdict, f"{each.scheduled:,} of {each.replicas:,}", where[each.id], at_maximum(each)]
         for each in ordered[:_MOST_ROWS]
     ]
-    rows += [[f"and {len(ordered) - _MOST_ROWS:,} more", "", "", ""]] if len(ordered) > _MOST_ROWS else []
-    return _table(["Workload", "Verdict", "Replicas", "Nodes"], rows)
+    rows += [[f"and {len(ordered) - _MOST_ROWS:,} more", "", "", "", ""]] if len(ordered) > _MOST_ROWS else []
+    headers = ["Workload", "Verdict", "Replicas", "Nodes", *(["Scaling"] if any(row[4] for row in rows) else [])]
+    return _table(headers, [row[: len(headers)] for row in rows])
 
 
 def _problem(problem: Problem) -> str:

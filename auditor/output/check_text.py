@@ -74,9 +74,10 @@ class _Page:
         blocks: list[list[str]] = []
         told: set[tuple[str, str]] = set()
         rest = []
+        room = _LINES_IN_FULL if len(major) <= 6 else _LINES_IN_FULL // 2
         for problem in major:
             cause = problem.rule, problem.message.replace(problem.subject, "")
-            if self._verbose or (cause not in told and sum(map(len, blocks)) < _LINES_IN_FULL):
+            if self._verbose or (cause not in told and sum(map(len, blocks)) < room):
                 told.add(cause)
                 blocks.append(self._in_full(problem))
             else:

@@ -8,8 +8,10 @@ from difflib import SequenceMatcher
 from itertools import accumulate
 from typing import NamedTuple
 
+from auditor.model.origin import Document
 from auditor.sources.inputs import Inputs
 from auditor.sources.positions import Locator
+from auditor.sources.syntax import shared_ends
 
 _CONTEXT = 3
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
@@ -37,20 +39,33 @@ def shows_secrets(inputs: Inputs, name: str, text: str) -> bool:
 
 class _FileDiff:
     def __init__(self, inputs: Inputs, name: str, text: str) -> None:
-        part = next(part for part in inputs.parts if part.source and part.source.name == name)
-        source = inputs.sources[name]
-        self._name = name
-        self._locators = [document.locate for document in part.documents if isinstance(document.locate, Locator)]
-        self._old, self._new = _LINE.findall(source.text), _LINE.findall(text)
-        self._offsets = [0, *accumulate(map(len, self._old))]
-        if source.bom:
+        self._name, self._part, whole = name, inputs.files[name], inputs.texts[name]
+        # Only the changed stretch and its context are split into lines.
+        start, tail = shared_ends(whole, text)
+        end = len(whole) - tail
+        for _ in range(2 * _CONTEXT + 2):
+            start = whole.rfind("\n", 0, max(start - 1, 0)) + 1
+            end = whole.find("\n", end) + 1 or len(whole)
+        self._reaches_end = end == len(whole)
+        self._skipped = whole.count("\n", 0, start)
+        self._old = _LINE.findall(whole, start, end)
+        self._new = _LINE.findall(text, start, end + len(text) - len(whole))
+        self._offsets = list(accumulate(map(len, self._old), initial=start))
+        if start == 0 and self._part.source and self._part.source.bom:
             self._old[0], self._new[0] = "\ufeff" + self._old[0], "\ufeff" + self._new[0]
         self.changes = list(_changes(self._old, self._new))
 
     def is_private(self, line: int) -> bool:
         start, end = self._offsets[line], self._offsets[line + 1]
-        after = bisect_left(self._locators, end, key=lambda locator: locator.bounds[0])
-        return self._locators[max(after - 1, 0)].is_private(start, start + len(self._old[line].rstrip("\r\n")))
+        documents = self._part.documents
+        after = bisect_left(documents, end, key=lambda document: self._locator(document).bounds[0])
+        nearest = self._locator(documents[max(after - 1, 0)])
+        return nearest.is_private(start, min(end, start + len(self._old[line].rstrip("\r\n"))))
+
+    def _locator(self, document: Document) -> Locator:
+        locator = self._part.locator_of(document)
+        assert locator is not None
+        return locator
 
     def lines(self) -> Iterator[str]:
         if self.changes:
@@ -75,9 +90,11 @@ class _FileDiff:
             for line in (first.start - context - 1, last.end + context)
         ):
             context += 1
+        if not self._reaches_end:
+            context = min(context, len(self._old) - last.end)
         before, after = min(context, first.start), min(context, len(self._old) - last.end)
-        old_range = _range(first.start - before, last.end + after)
-        yield f"@@ -{old_range} +{_range(first.new_start - before, last.new_end + after)} @@\n"
+        old_range = self._range(first.start - before, last.end + after)
+        yield f"@@ -{old_range} +{self._range(first.new_start - before, last.new_end + after)} @@\n"
         position = first.start - before
         for change in group:
             yield from _marked(" ", self._old[position : change.start])
@@ -85,6 +102,9 @@ class _FileDiff:
             yield from _marked("+", self._new[change.new_start : change.new_end])
             position = change.end
         yield from _marked(" ", self._old[position : position + after])
+
+    def _range(self, start: int, end: int) -> str:
+        return f"{self._skipped + start + (end > start)},{end - start}"
 
 
 def _changes(old: list[str], new: list[str]) -> Iterator[_Change]:
@@ -109,10 +129,6 @@ def _first_difference(old: list[str], new: list[str], at: int, new_at: int) -> t
         if block.size or (at + window >= len(old) and new_at + window >= len(new)):
             return block.a, block.b
         window *= 2
-
-
-def _range(start: int, end: int) -> str:
-    return f"{start + (end > start)},{end - start}"
 
 
 def _marked(mark: str, lines: list[str]) -> Iterator[str]:

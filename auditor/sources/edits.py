@@ -78,11 +78,10 @@ def apply_edits(inputs: Inputs, edits: Iterable[Edit]) -> dict[str, str] | None:
     by_source: dict[Source, list[tuple[Locator, Edit]]] = {}
     for edit in {identity(edit): edit for edit in edits}.values():
         document = (edit.beside if isinstance(edit, AddDocument) else edit.origin).document
-        if document is None or not document.editable or not isinstance(document.locate, Locator):
+        part = inputs.files.get(document.file) if document and document.editable else None
+        if document is None or part is None or (locator := part.locator_of(document)) is None:
             return None
-        if inputs.sources.get(document.file) is not document.locate.source:
-            return None
-        by_source.setdefault(document.locate.source, []).append((document.locate, edit))
+        by_source.setdefault(locator.source, []).append((locator, edit))
     try:
         texts = {source.name: _edit_file(source, located) for source, located in by_source.items()}
     except (NotEditableError, AuditorError, YAMLError, ValueError):

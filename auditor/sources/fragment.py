@@ -8,6 +8,7 @@ from auditor.sources.json_reader import json_tree
 from auditor.sources.placeholders import mask
 from auditor.sources.spelling import Manner, is_nested
 from auditor.sources.syntax import Node
+from auditor.sources.yaml_tree import yaml_tree
 
 _DASH = re.compile(r"(?:\s|#[^\n]*+|[&!]\S*+)*+-")
 _COLON = re.compile(r"\s*:")
@@ -124,12 +125,7 @@ class Fragment:
         return bool(path) and not self._node(path[:-1]).flow
 
     def _node(self, path: Path) -> Node:
-        if self._is_json:
-            node = json_tree(self.text, 0, len(self.text))
-        else:
-            from auditor.sources.yaml_reader import yaml_tree
-
-            node = yaml_tree(mask(self.text))
+        node = json_tree(self.text, 0, len(self.text)) if self._is_json else yaml_tree(mask(self.text))
         for step in path:
             node = node.children[self._index(node, step)]
         return node

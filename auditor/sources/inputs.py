@@ -7,8 +7,6 @@ from contextlib import contextmanager
 from functools import cached_property
 from types import MappingProxyType
 
-from msgspec.structs import replace
-
 from auditor.errors import AuditorError
 from auditor.files import MAX_BYTES, STDIN, TOO_LARGE, read_decoded
 from auditor.model.fact import Fact
@@ -49,37 +47,30 @@ class Inputs:
         return [fact for part in self.parts for fact in part.skipped]
 
     @cached_property
-    def sources(self) -> dict[str, Source]:
-        return {part.source.name: part.source for part in self.parts if part.source}
+    def files(self) -> dict[str, Contents]:
+        """The files that hold objects, by name."""
+        return {part.source.name: part for part in self.parts if part.source}
 
     @cached_property
     def texts(self) -> dict[str, str]:
         """Each file's text as the user wrote it, but for a byte-order mark."""
-        return {name: source.text for name, source in self.sources.items()}
+        return {part.source.name: part.source.text for part in self.parts if part.source}
 
     def with_texts(self, texts: Mapping[str, str]) -> "Inputs":
-        """The same inputs with some files rewritten. Only those are parsed again."""
+        """The same inputs with some files rewritten. Only the objects that changed are new documents."""
         parts = [
-            _without(read_objects(part.source.with_text(texts[part.source.name])), part.left_out)
-            if part.source and part.source.name in texts
-            else part
+            part.rewritten(texts[part.source.name]) if part.source and part.source.name in texts else part
             for part in self.parts
         ]
         return Inputs(parts, self.unread_kinds, self.kubernetes_version)
 
     def without(self, left_out: Callable[[Document], bool]) -> "Inputs":
         """The same inputs but for some documents, which stay out when their file is rewritten."""
-        return Inputs([_without(part, left_out) for part in self.parts], self.unread_kinds, self.kubernetes_version)
+        return Inputs([part.without(left_out) for part in self.parts], self.unread_kinds, self.kubernetes_version)
 
     def __add__(self, other: "Inputs") -> "Inputs":
         version = self.kubernetes_version or other.kubernetes_version
         return Inputs(self.parts + other.parts, self.unread_kinds | other.unread_kinds, version)
-
-
-def _without(part: Contents, left_out: Callable[[Document], bool] | None) -> Contents:
-    if left_out is None:
-        return part
-    return replace(part, documents=[each for each in part.documents if not left_out(each)], left_out=left_out)
 
 
 def inputs_from_text(text: str, name: str = "input.yaml", variables: Mapping[str, str] = _NO_VARIABLES) -> Inputs:

@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from auditor.errors import AuditorError
 from auditor.model.fact import Fact
@@ -25,6 +26,27 @@ class Contents(Struct):
     findings: list[Fact] = []
     skipped: list[Fact] = []
     left_out: Callable[[Document], bool] | None = None
+    moved: dict[Document, Locator] = {}
+    """Where the documents that a rewrite left unchanged now are. Their own `locate` keeps to the user's lines."""
+
+    def locator_of(self, document: Document) -> Locator | None:
+        """The document's place in `source`."""
+        found = self.moved.get(document, document.locate)
+        return found if isinstance(found, Locator) and found.source is self.source else None
+
+    def rewritten(self, text: str) -> "Contents":
+        """The same file with another text. An object that reads as before stays the same `Document`."""
+        assert self.source is not None
+        new = read_objects(self.source.with_text(text)).without(self.left_out)
+        for index, (before, after) in enumerate(zip(self.documents, new.documents, strict=False)):
+            if isinstance(after.locate, Locator) and (before.data is after.data or before.data == after.data):
+                new.documents[index], new.moved[before] = before, after.locate
+        return new
+
+    def without(self, left_out: Callable[[Document], bool] | None) -> "Contents":
+        if left_out is None:
+            return self
+        return replace(self, documents=[each for each in self.documents if not left_out(each)], left_out=left_out)
 
 
 def file_origin(name: str, span: Span | None = None, data: dict[str, Any] | None = None) -> Origin:

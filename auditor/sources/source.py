@@ -1,5 +1,6 @@
 """One file's text, and the lines in it."""
 
+import contextlib
 import re
 from bisect import bisect_left
 from collections.abc import Mapping
@@ -33,6 +34,10 @@ class Source:
         """The same file with another text. The last one is kept, so that an edit is parsed only once."""
         if self._revised is None or self._revised.text != text:
             self._revised = Source(self.name, text, self.variables, editable=self.editable, bom=self.bom)
+            if revise := getattr(self.parsed, "revised", None):
+                # If the changed stretch cannot be parsed alone, the whole text is, when it is asked for.
+                with contextlib.suppress(AuditorError):
+                    self._revised.parsed = revise(text)
         return self._revised
 
     @cached_property

@@ -1,5 +1,6 @@
 """What the YAML and JSON readers share: the tree that says where each value stands in the text."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from typing import Any, Literal, Protocol
 
@@ -54,3 +55,11 @@ class Parsed(Protocol):
 
     def tree(self, start: int, end: int) -> Node:
         """The positions within an extent that `bounds` gave."""
+
+
+def shared_ends(old: str, new: str) -> tuple[int, int]:
+    """How many characters two texts share at their start, and then at their end."""
+    size = min(len(old), len(new))
+    head = bisect_left(range(size), True, key=lambda at: not new.startswith(old[: at + 1]))
+    tail = bisect_left(range(size - head), True, key=lambda at: not new.endswith(old[-at - 1 :]))
+    return head, tail

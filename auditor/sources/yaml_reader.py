@@ -1,7 +1,8 @@
 """Builds plain data from libyaml's events, as kubectl would read it."""
 
 import re
-from collections.abc import Iterator, Mapping
+from bisect import bisect_right
+from collections.abc import Mapping
 from typing import Any
 
 import yaml
@@ -12,23 +13,17 @@ from yaml import (
     MappingStartEvent,
     ScalarEvent,
     SequenceEndEvent,
-    SequenceStartEvent,
 )
 
 from auditor.errors import AuditorError
 from auditor.sources.placeholders import mask, substitute, unmask
 from auditor.sources.scalars import key_text, resolve, resolve_tagged
-from auditor.sources.syntax import MAX_DEPTH, MERGE, TOO_DEEP, Node
+from auditor.sources.syntax import MAX_DEPTH, MERGE, TOO_DEEP, Node, shared_ends
+from auditor.sources.yaml_tree import events, yaml_tree
 
 _MAX_EXPANSION = 1000
 _MAX_ALIASED = 64 << 20
 TOO_EXPANDED = f"aliases expand this document past the limit of {_MAX_EXPANSION:,}-fold, or 64 MiB"
-
-_Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-
-
-def _events(text: str) -> Iterator[Any]:
-    return iter(_Loader(text).get_event, None)
 
 
 class _Spliced(list[Any]):
@@ -43,7 +38,10 @@ class ParsedYaml:
         self.with_duplicates: set[int] = set()
         self._text = _without_marks(mask(text), name)
         self._variables = variables
-        self._bounds: dict[tuple[int, int | None], tuple[int, int]] = {}
+        self._name = name
+        self._starts: list[int] = []
+        self._bounds: list[dict[int | None, tuple[int, int]]] = []
+        """For each document, its extent and those of its items, counted from its start."""
         self._plain: dict[str, Any] = {MERGE: MERGE}
         self._event: Any = None
         try:
@@ -58,8 +56,33 @@ class ParsedYaml:
             raise AuditorError(str(error), name, line) from None
 
     def bounds(self, document: int, item: int | None) -> tuple[int, int]:
-        start, end = self._bounds.get((document, item)) or self._bounds[document, None]
-        return min(start, len(self._text)), min(end, len(self._text))
+        extents, base = self._bounds[document], self._starts[document]
+        start, end = extents.get(item) or extents[None]
+        return min(base + start, len(self._text)), min(base + end, len(self._text))
+
+    def revised(self, text: str) -> "ParsedYaml":
+        """The documents of a text that is much like this one. Only those that differ are parsed."""
+        masked = _without_marks(mask(text), self._name)
+        head, tail = shared_ends(self._text, masked)
+        growth, starts = len(masked) - len(self._text), self._starts
+        # A document stands apart only if its `---` and the characters beside that are untouched.
+        first = max(bisect_right(starts, head - 4) - 1, 0)
+        last = max(bisect_right(starts, len(self._text) - tail), first + 1)
+        begin, end = starts[first] if first else 0, starts[last] + growth if last < len(starts) else len(text)
+        middle = ParsedYaml(text[begin:end], self._name, self._variables)
+        moved = first + len(middle.values) - last
+        middle.with_duplicates = {index + first for index in middle.with_duplicates} | {
+            index if index < first else index + moved for index in self.with_duplicates if not first <= index < last
+        }
+        middle.values = [*self.values[:first], *middle.values, *self.values[last:]]
+        middle._bounds = [*self._bounds[:first], *middle._bounds, *self._bounds[last:]]
+        middle._starts = [
+            *starts[:first],
+            *(at + begin for at in middle._starts),
+            *(at + growth for at in starts[last:]),
+        ]
+        middle._text = masked
+        return middle
 
     def tree(self, start: int, end: int) -> Node:
         indent = start - self._text.rfind("\n", max(0, start - 1000), start) - 1
@@ -72,20 +95,26 @@ class ParsedYaml:
 
     def _read(self) -> None:
         # kubectl ends the last line too, which matters to a block scalar.
-        self._events = _events(self._text if self._text.endswith("\n") else self._text + "\n")
+        self._events = events(self._text if self._text.endswith("\n") else self._text + "\n")
         for event in self._events:
             if type(event) is not DocumentStartEvent:
                 continue
             self._anchors: dict[str, tuple[Any, int, int]] = {}
             self._aliased = self._deepest = 0
+            self._starts.append(event.start_mark.index if event.start_mark else 0)
+            self._bounds.append({})
             first = next(self._events)
             value = self._value(first, 0, False)
             start, end = first.start_mark.index, self._event.end_mark.index
             if self._aliased > _MAX_EXPANSION * (end - start):
                 self._event = first
                 raise ValueError(TOO_EXPANDED)
-            self._bounds[len(self.values), None] = start, end
+            self._note_bounds(None, first)
             self.values.append(value)
+
+    def _note_bounds(self, item: int | None, first: Any) -> None:
+        base = self._starts[-1]
+        self._bounds[-1][item] = first.start_mark.index - base, self._event.end_mark.index - base
 
     def _value(self, event: Any, depth: int, in_flow_list: bool, *, is_items: bool = False) -> Any:
         """The value that starts with `event`. Leaves its last event in `self._event`."""
@@ -130,8 +159,8 @@ class ParsedYaml:
     def _mapping(self, depth: int) -> dict[str, Any]:
         result: dict[str, Any] = {}
         merged: set[str] = set()
-        events, plain = self._events, self._plain
-        for event in events:
+        stream, plain = self._events, self._plain
+        for event in stream:
             if type(event) is MappingEndEvent:
                 break
             # Most keys and values have been seen before, and take the short way.
@@ -139,7 +168,7 @@ class ParsedYaml:
             key = plain.get(event.value) if is_plain else None
             if type(key) is not str:
                 key = key_text(self._value(event, depth, False))
-            event = next(events)
+            event = next(stream)
             if type(event) is ScalarEvent and not (event.style or event.anchor or event.tag) and event.value in plain:
                 value = plain[event.value]
             else:
@@ -163,7 +192,7 @@ class ParsedYaml:
                 break
             value = self._value(event, depth, flow)
             if is_items:
-                self._bounds[len(self.values), len(result)] = event.start_mark.index, self._event.end_mark.index
+                self._note_bounds(len(result), event)
             if type(value) is _Spliced:
                 result.extend(value)
             else:
@@ -234,40 +263,3 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, name: str) -> AuditorE
     if error.problem_mark and text[error.problem_mark.index : error.problem_mark.index + 1] == "\t":
         cause += "; indent with spaces, not tabs"
     return AuditorError(cause, name, line)
-
-
-def yaml_tree(text: str, shift: int = 0) -> Node:
-    """The positions in the first document of a masked text, each moved by `shift`."""
-    top = Node("sequence", 0, 0)
-    open_nodes = [top]
-    anchors: dict[str, Node] = {}
-    for event in _events(text):
-        kind = type(event)
-        start, end = event.start_mark.index + shift, event.end_mark.index + shift
-        if kind is MappingEndEvent or kind is SequenceEndEvent:
-            node = open_nodes.pop()
-            node.end = end if node.flow else node.children[-1].end
-            continue
-        if kind is ScalarEvent:
-            node = Node("scalar", start, end, style=event.style or "")
-        elif kind is AliasEvent:
-            node = Node("alias", start, end, target=anchors.get(event.anchor))
-        elif kind is MappingStartEvent or kind is SequenceStartEvent:
-            node = Node("mapping" if kind is MappingStartEvent else "sequence", start, end, bool(event.flow_style))
-        else:
-            continue
-        if event.anchor and kind is not AliasEvent:
-            anchors[event.anchor] = node
-        parent = open_nodes[-1]
-        if parent.kind == "mapping" and len(parent.keys) == len(parent.children):
-            if kind is ScalarEvent:
-                written = unmask(event.value)
-                node.name = written if event.style or event.tag else key_text(resolve(written))
-            parent.keys.append(node)
-        else:
-            parent.children.append(node)
-        if node.kind in ("mapping", "sequence"):
-            open_nodes.append(node)
-    if not top.children:
-        raise ValueError("no value")
-    return top.children[0]

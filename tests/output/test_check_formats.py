@@ -74,7 +74,7 @@ def crowd(count):
 
 def test_hundreds_of_workloads_fit_on_a_screen_and_are_all_counted():
     page = text(crowd(400))
-    assert len(page.splitlines()) <= 66
+    assert len(page.splitlines()) <= 50
     assert max(map(len, page.splitlines())) <= 110
     assert page.count("PENDING") + int(re.search(r"and (\d+) more: ", page)[1]) == 400
     assert "400 of 800 workloads would stay Pending" in page

@@ -85,6 +85,14 @@ def test_a_patch_keeps_the_placeholders_that_var_filled_in():
     )
 
 
+def test_edits_can_follow_one_another_and_leave_other_objects_the_same():
+    inputs = original = inputs_from_text(f"{HEAD}---\n{HEAD}---\n{HEAD}")
+    for index in (0, 1):
+        inputs = inputs.with_texts(apply_edits(inputs, [Set(Origin(inputs.documents[index], ("a",)), index)]))
+    assert inputs.texts["input.yaml"] == f"{HEAD}a: 0\n---\n{HEAD}a: 1\n---\n{HEAD}"
+    assert inputs.documents[2] is original.documents[2]
+
+
 def test_json_stays_indented_json():
     data = {"apiVersion": "v1", "kind": "Thing", "a": {"l": [1]}}
     after = edited(json.dumps(data, indent=4), (Append, ("a", "l"), {"k": "v"}), (Set, ("b", "c"), "x"), head="")
@@ -214,7 +222,7 @@ def test_the_edited_text_reads_as_the_edited_data(tmp_path, monkeypatch, rounds=
         assert json.dumps(loaded.get("items", [loaded])[0], sort_keys=True) == json.dumps(expected, sort_keys=True), (
             seed
         )
-        if texts and seed % 8 == 0:
+        if texts and seed % 4 == 0:
             (tmp_path / "input.yaml").write_bytes(text.encode())
             subprocess.run(["patch", "-sp0", "--fuzz=0"], input=unified_diff(inputs, texts).encode(), check=True)
             assert (tmp_path / "input.yaml").read_bytes() == after.encode(), seed

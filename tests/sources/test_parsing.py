@@ -2,6 +2,7 @@
 
 import json
 import random
+from functools import partial
 
 import pytest
 import yaml
@@ -284,3 +285,20 @@ def test_mutated_text_is_read_or_refused_and_never_crashes(rounds=3000):
                 span = document.locate(path)
                 assert span.line >= 1 and 1 <= span.column < span.end_column, seed
     assert outcomes == {"read", "refused"}
+
+
+def test_a_rewritten_file_reads_as_if_it_were_read_afresh(rounds=1000):
+    def outcome(read_again):
+        try:
+            inputs = read_again()
+        except AuditorError as error:
+            return str(error)
+        part = inputs.parts[0]
+        places = [(each.data, part.locator_of(each)(("spec", "l"))) for each in inputs.documents]
+        return places, [fact.origin.span for fact in inputs.findings]
+
+    text = "---\n".join([SAMPLE, HEAD + "a: 1\na: 2\n", SAMPLE])
+    before = inputs_from_text(text)
+    for seed in range(rounds):
+        new = mutated(random.Random(seed), text)
+        assert outcome(partial(before.with_texts, {"input.yaml": new})) == outcome(partial(inputs_from_text, new)), seed
