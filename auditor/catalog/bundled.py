@@ -44,6 +44,12 @@ def bundled_catalog() -> Catalog:
 
 
 @cache
+def bundled_type_names() -> frozenset[str]:
+    """Every instance type that some region of the bundled catalog has."""
+    return frozenset(instance.name for instance in _types())
+
+
+@cache
 def _region(name: str) -> Region:
     stored = _read(f"{name}.json", RegionFile)
     offerings = {type_name: zones for zones, names in stored.offerings for type_name in names}

@@ -7,7 +7,7 @@ from importlib import import_module
 from auditor.model.fact import Fact
 from auditor.rules.rule import Rule
 
-AREAS = ("catalog", "inputs", "manifests", "boot")
+AREAS = ("catalog", "scheduling", "pools", "inputs", "manifests", "boot")
 """The modules of this package that hold a tuple `RULES`."""
 
 _LONGEST_LIST = 6

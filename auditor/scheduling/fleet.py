@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Protocol
 
 from auditor.model import keys
-from auditor.model.bits import union
+from auditor.model.bits import mask_of, union
 from auditor.model.pod import Placement, Pod
 from auditor.model.quantity import Resources
 from auditor.model.requirements import Requirements, allowed_members
@@ -72,6 +72,8 @@ class Fleet:
         self.everything = 0
         self.deleting = 0
         self.credited = 0
+        self.spoken_for = 0
+        """Hosts whose believed room belongs to pods that will never bind there."""
         self.ports = PortUse()
         self.shortages = Shortages()
         self.volume_users: dict[str, int] = {}
@@ -79,6 +81,7 @@ class Fleet:
         self._by_taints: dict[tuple[Taint, ...], int] = {}
         self._labels: dict[str, tuple[int, dict[str | None, int]]] = {}
         self._admitting: dict[Placement, int] = {}
+        self._having: dict[tuple[str, int], int] = {}
 
     def add(self, host: Host, *, deleting: bool = False) -> None:
         host.bit = 1 << len(self.hosts)
@@ -124,6 +127,13 @@ class Fleet:
                 by_value[value] = by_value.get(value, 0) | host.bit
             self._labels[key] = len(self.hosts), by_value
         return by_value
+
+    def having(self, resource: str) -> int:
+        """The hosts that advertise a resource."""
+        identity = resource, len(self.hosts)
+        if identity not in self._having:
+            self._having[identity] = mask_of(host.allocatable.get(resource) for host in self.hosts)
+        return self._having[identity]
 
     def domains(self, key: str) -> list[tuple[str, int]]:
         """Each value of a topology key, with its hosts."""

@@ -24,7 +24,7 @@ class Nominations:
             mask = fleet.compatible(need.wish.requirements) & fleet.tolerated(need.tolerations, soft=True)
             if need.volumes:
                 mask &= union(fleet.compatible(way.requirements) for way in need.volumes)
-            mask = self._suitable[need] = mask & ~fleet.deleting
+            mask = self._suitable[need] = mask & ~(fleet.deleting | fleet.spoken_for)
         if mask and pod.host_ports:
             mask &= ~fleet.ports.clashing(pod.host_ports, sidecars=False)
         for name, amount in pod.requests.items() if mask else ():

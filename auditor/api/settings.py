@@ -1,0 +1,102 @@
+"""Turns the versions, gates and controller settings that a user gives into `Settings`."""
+
+import math
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from auditor.errors import AuditorError
+from auditor.manifests.fields import nearest
+from auditor.model.fact import Fact
+from auditor.model.settings import (
+    DEFAULT_KUBERNETES,
+    GATES,
+    LATEST_PATCH,
+    NEWEST_KARPENTER,
+    Settings,
+    Version,
+    format_version,
+)
+
+_NEWEST_KUBERNETES: Version = (1, 37, LATEST_PATCH)
+_OTHER_GATES = ("SpotToSpotConsolidation", "NodeRepair", "CapacityBuffer", "Drift")
+"""Accepted, so that a FEATURE_GATES value can be passed as it is. They change no verdict."""
+
+
+def _fraction(text: str) -> float:
+    value = float(text)
+    if not (math.isfinite(value) and 0 <= value < 1):
+        raise ValueError(text)
+    return value
+
+
+def _count(text: str) -> int:
+    if not re.fullmatch("[0-9]{1,4}", text):
+        raise ValueError(text)
+    return int(text)
+
+
+def _first_of(first: str, second: str) -> Callable[[str], bool]:
+    return lambda text: [first.lower(), second.lower()].index(text.lower()) == 0
+
+
+_CONTROLLER: dict[str, tuple[str, Callable[[str], Any], str, Version]] = {
+    "VM_MEMORY_OVERHEAD_PERCENT": ("vm_memory_overhead", _fraction, "a fraction, such as 0.075", ()),
+    "RESERVED_ENIS": ("reserved_enis", _count, "a whole number", ()),
+    "MIN_VALUES_POLICY": ("strict_min_values", _first_of("Strict", "BestEffort"), "Strict or BestEffort", (1, 6)),
+    "PREFERENCE_POLICY": ("respect_preferences", _first_of("Respect", "Ignore"), "Respect or Ignore", (1, 4)),
+    "IGNORE_DRA_REQUESTS": ("ignore_dra_requests", _first_of("true", "false"), "true or false", (1, 7)),
+}
+"""Each environment variable of the controller: its field, its reader, what it takes, and the release that added it."""
+
+
+def resolve_settings(
+    karpenter: str | None,
+    kubernetes: str | None,
+    whole_cluster: bool,
+    gates: Mapping[str, bool],
+    controller: Mapping[str, str],
+) -> Settings:
+    """Raises AuditorError for what cannot be read."""
+    release = _version("Karpenter", karpenter) if karpenter else NEWEST_KARPENTER
+    if release < (1,):
+        raise AuditorError(f"Karpenter {karpenter} is not modelled: only 1.0 and later are")
+    for name in gates:
+        _require_known("feature gate", name, [*GATES, *_OTHER_GATES])
+    fields = {}
+    for name, text in controller.items():
+        _require_known("Karpenter setting", name, list(_CONTROLLER))
+        field, read, expected, since = _CONTROLLER[name]
+        if release < since:
+            raise AuditorError(f"Karpenter has {name} only from {format_version(since)}")
+        try:
+            fields[field] = read(str(text).strip())
+        except ValueError:
+            raise AuditorError(f"{name} must be {expected}") from None
+    cluster = _version("Kubernetes", kubernetes) if kubernetes else DEFAULT_KUBERNETES
+    return Settings(release, cluster, whole_cluster, dict(gates), **fields)
+
+
+def version_warnings(settings: Settings) -> Iterator[Fact]:
+    """For each version that is newer than those whose rules are known."""
+    for name, given, newest in (
+        ("Karpenter", settings.karpenter, NEWEST_KARPENTER),
+        ("Kubernetes", settings.kubernetes, _NEWEST_KUBERNETES),
+    ):
+        if given > newest:
+            details = {"version": format_version(given), "newest": format_version(newest)}
+            yield Fact("version-not-modelled", details, subject=name)
+
+
+def _version(name: str, text: str) -> Version:
+    match = re.fullmatch(r"v?([0-9]{1,3})\.([0-9]{1,3})(?:\.([0-9]{1,2}))?(?:[-+][\w.+-]*)?", str(text).strip())
+    if match is None:
+        raise AuditorError(f"{text!r} is not a {name} version, such as {'1.14' if name == 'Karpenter' else '1.34'}")
+    return int(match[1]), int(match[2]), int(match[3] or LATEST_PATCH)
+
+
+def _require_known(what: str, name: str, known: list[str]) -> None:
+    if name not in known:
+        meant = nearest(name, known, 0.6)
+        hint = f"did you mean {meant}?" if meant else f"there are {', '.join(known)}"
+        raise AuditorError(f"unknown {what} {name!r}; {hint}")

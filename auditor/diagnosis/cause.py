@@ -1,0 +1,54 @@
+"""One way in which a pod fails, with how close it came."""
+
+from enum import IntEnum
+
+from msgspec import Struct
+
+from auditor.model.fact import Fact
+from auditor.model.selectors import Selector
+from auditor.scheduling.templates import Template
+
+_DOUBTFUL = {("type-not-in-catalog", ""), ("node-group-unavailable", ""), ("node-group-unavailable", "launch-template")}
+
+
+class Distance(IntEnum):
+    """How far a place is from running the pod. The distances of several obstacles add up."""
+
+    LAUNCHED = 0
+    """The pod was given a node, or could not be created at all."""
+    CROWDED = 1
+    """It would take the pod, but for those that came first."""
+    NEAR = 2
+    TAINTED = 3
+    UNUSABLE = 4
+    """It is refused or not ready, so what it would do is not known."""
+    WRONG_HARDWARE = 5
+    UNLABELLED = 6
+    NOT_MEANT = 12
+    """The pod selects some other place."""
+
+
+class Cause(Struct, frozen=True, eq=False):
+    """The obstacles in one NodePool, node group or set of nodes, the main one first."""
+
+    facts: tuple[Fact, ...]
+    distance: int
+    nodepool: str | None = None
+    template: Template | None = None
+    expressions: Selector = ()
+    """What the pod and its volumes ask for, in the alternative that came closest."""
+
+    @property
+    def in_doubt(self) -> bool:
+        """Whether the only obstacle is a type that the catalog lacks, or that a launch template hides."""
+        return all((fact.rule, fact.case) in _DOUBTFUL for fact in self.facts)
+
+
+def phrase(rule: str, case: str, **details: object) -> Fact:
+    """A part of a rule's message."""
+    return Fact(rule, details, case=case)
+
+
+def counted(number: int, noun: str) -> str:
+    """`1 type`, `1,202 types`."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

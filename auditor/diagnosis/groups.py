@@ -1,0 +1,44 @@
+"""Why a node group adds no node for a pod."""
+
+from auditor.diagnosis.cause import Cause, Distance
+from auditor.model.fact import Fact
+from auditor.model.node_group import NodeGroup
+from auditor.model.pod import Pod
+from auditor.model.quantity import Amount
+from auditor.model.taints import untolerated
+from auditor.prediction.autoscaler import Belief
+from auditor.prediction.simulation import Simulation
+
+
+def group_cause(simulation: Simulation, group: NodeGroup, pod: Pod) -> Cause | None:
+    """None where the group's nodes already tell the story."""
+    groups = simulation.groups
+    if fault := groups.faults.get(group):
+        return Cause((fault,), Distance.UNUSABLE)
+    belief, size = groups.belief(group), groups.sizes[group]
+    suits = belief.takes(pod)
+    distance = Distance.CROWDED if suits else Distance.UNLABELLED
+    if not suits and size:
+        return None
+    if not simulation.cluster.cluster_autoscaler:
+        return Cause((Fact("node-group-static", {"size": size}, group.origin, group.id),), distance)
+    if not suits:
+        fact = Fact("node-group-static", {"why": _mismatch(belief, pod)}, group.origin, group.id, "unsuited")
+        return Cause((fact,), distance)
+    if size >= group.max_size:
+        return Cause((Fact("limit-reached", {"size": size}, group.origin, group.id, "group"),), distance)
+    return None
+
+
+def _mismatch(belief: Belief, pod: Pod) -> str:
+    placement = pod.placement
+    if taints := untolerated(belief.taints, placement.tolerations):
+        return f"the taint {taints[0]} is not tolerated"
+    for resource, amount in pod.requests.items():
+        if amount > belief.room.get(resource, 0):
+            room = Amount(resource, max(0, belief.room.get(resource, 0)))
+            return f"it counts {room} of {resource}, and the pod needs {Amount(resource, amount)}"
+    terms = placement.required + tuple(term for volume in placement.volumes for term in volume.terms)
+    written = placement.selector + tuple(each for term in terms for each in term.expressions)
+    failing = next((each for each in written if not each.matches(belief.labels)), "its node affinity")
+    return f"its labels do not meet {failing}"

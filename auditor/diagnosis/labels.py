@@ -1,0 +1,60 @@
+"""Why a pod's labels and a NodePool's do not go together, whatever the type."""
+
+from collections.abc import Iterator
+
+from auditor.diagnosis.cause import Distance, phrase
+from auditor.diagnosis.spelling import did_you_mean, suggest_key, suggestion
+from auditor.model import keys
+from auditor.model.fact import Fact
+from auditor.model.requirements import clash, key_of, merge
+from auditor.model.selectors import Expression, Selector
+from auditor.nodes.discovery import label_setter, well_known_equivalent
+from auditor.nodes.pools import PoolView
+
+_RULE = "label-undefined"
+_OF_NODE_GROUPS = ("eks.amazonaws.com/nodegroup", "eks.amazonaws.com/capacityType", "alpha.eksctl.io/")
+
+
+def label_obstacles(view: PoolView, expressions: Selector, *, hints: bool) -> Iterator[tuple[Fact, Distance]]:
+    """Each key on which they clash. Looking for a misspelling is slow, and so is done only with `hints`."""
+    well_known = view.classes.well_known
+    for key, requirement in merge(expressions).items():
+        wanted = [each for each in expressions if key_of(each) == key]
+        if requirement.empty and any(each.operator not in ("NotIn", "DoesNotExist") for each in wanted):
+            related = tuple((each.origin, "contradicts it") for each in wanted[1:])
+            yield (
+                Fact("requirements-conflict", {"wanted": wanted}, wanted[0].origin, "", "itself", related),
+                Distance.NEAR,
+            )
+        elif not clash(view.requirements, {key: requirement}, well_known):
+            continue
+        elif key not in view.requirements:
+            yield _undefined(view, wanted[0], hints), Distance.UNLABELLED
+        else:
+            offered = [each for each in view.expressions if key_of(each) == key]
+            known = view.requirements[key].values if hints and key not in well_known - {keys.NODEPOOL} else ()
+            hint = did_you_mean(wanted[0].values[0], known, 0.8) if known and wanted[0].operator == "In" else ""
+            details = {"wanted": wanted, "offered": offered, "hint": hint}
+            related = tuple((each.origin, "conflicts with it") for each in offered)
+            fact = Fact("requirements-conflict", details, wanted[0].origin, view.pool.id, "label", related)
+            yield fact, Distance.NEAR if key in well_known and key != keys.NODEPOOL else Distance.NOT_MEANT
+
+
+def _undefined(view: PoolView, expression: Expression, hints: bool) -> Fact:
+    key, pool = expression.key, view.pool
+    details: dict[str, object] = {"expression": expression, "hint": ""}
+    case = ""
+    other = view.classes.prefix + key.partition("/")[2]
+    if key.startswith((keys.AWS, keys.AUTO_MODE)) and other in view.classes.well_known:
+        case, details["other"] = "auto-mode" if pool.auto_mode else "karpenter", other
+    elif setter := label_setter(key):
+        case, details["setter"] = "after-boot", setter
+        if equivalent := well_known_equivalent(key, expression.values):
+            same = Expression(equivalent[0].replace(keys.AWS, view.classes.prefix), "In", equivalent[1])
+            details["hint"] = phrase(_RULE, "equivalent", equivalent=same)
+    elif key.startswith(_OF_NODE_GROUPS):
+        case = "node-group"
+    elif hints and (meant := suggest_key(key, {*view.requirements, *view.classes.well_known})):
+        details["hint"] = suggestion(meant)
+    related = ((pool.origin.at("spec", "template", "metadata", "labels"), "does not set it"),)
+    return Fact(_RULE, details, expression.origin, pool.id, case, related)

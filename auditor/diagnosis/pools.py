@@ -1,0 +1,135 @@
+"""Why one NodePool launches nothing for a pod."""
+
+from functools import cached_property
+
+from auditor.diagnosis.cause import Cause, Distance
+from auditor.diagnosis.conflicts import about_types, newer_types, type_conflict
+from auditor.diagnosis.crowding import Crowd, over_limit, over_quota
+from auditor.diagnosis.labels import label_obstacles
+from auditor.diagnosis.shortages import Shortage
+from auditor.model import keys
+from auditor.model.bits import lowest
+from auditor.model.fact import Fact
+from auditor.model.requirements import key_of, merge
+from auditor.model.selectors import Selector
+from auditor.model.taints import untolerated
+from auditor.nodes.pools import PoolView
+from auditor.prediction.launches import refused_claim
+from auditor.prediction.simulation import Simulation
+from auditor.prediction.state import Demand
+from auditor.scheduling.planner import unmet_min_values
+from auditor.scheduling.stages import volume_alternatives
+from auditor.scheduling.templates import Profile, Template, Wish
+
+_MOST_ALTERNATIVES = 16
+
+
+def too_few_values(view: PoolView, types: int) -> Fact | None:
+    """The minValues that these types fall short of, if any."""
+    for key, found in unmet_min_values(view, view.min_values, types).items():
+        origin = next(each.origin for each in view.pool.requirements if each.min_values and key_of(each) == key)
+        details = {"key": key, "least": view.min_values[key], "found": found}
+        return Fact("min-values-unmet", details, origin, view.pool.id)
+    return None
+
+
+class PoolDoctor:
+    """Examines one stuck pod against each NodePool in turn."""
+
+    def __init__(self, simulation: Simulation, demand: Demand) -> None:
+        self._simulation = simulation
+        self._demand = demand
+        self._pod = demand.pod
+        placement = demand.pod.placement
+        terms = [term.expressions for term in placement.required] or [()]
+        volumes = volume_alternatives(placement.volumes) or [()]
+        # Karpenter ends on the last required term, so that one wins a tie.
+        self._alternatives = [placement.selector + term + way for term in terms[::-1] for way in volumes]
+        self._wants_accelerator = any(map(keys.is_accelerator, demand.pod.requests))
+
+    @cached_property
+    def _crowd(self) -> Crowd:
+        return Crowd(self._simulation, self._demand)
+
+    def cause(self, template: Template, *, thorough: bool) -> Cause:
+        """The alternative that comes closest. Unless `thorough`, types are not looked at behind a label or taint."""
+        causes = (self._cause(template, each, thorough) for each in self._alternatives[:_MOST_ALTERNATIVES])
+        return min(causes, key=lambda cause: cause.distance)
+
+    def _cause(self, template: Template, expressions: Selector, thorough: bool) -> Cause:
+        pool, view = template.pool, template.view
+        obstacles = list(label_obstacles(view, expressions, hints=thorough))
+        clashing = {key_of(each) for fact, _ in obstacles for each in fact.details.get("wanted", ())}
+        if taints := untolerated(pool.taints, self._pod.placement.tolerations):
+            related = ((self._pod.origin.at("tolerations"), "does not tolerate it"),)
+            fact = Fact("taint-not-tolerated", {"taints": taints}, taints[0].origin, pool.id, related=related)
+            obstacles.append((fact, Distance.TAINTED))
+        if self._wants_accelerator and view.types and not view.types & view.table.accelerated:
+            hardware = Distance.WRONG_HARDWARE
+        else:
+            hardware = Distance.NEAR
+        distance = sum(distance for _, distance in obstacles)
+        facts = [fact for fact, _ in obstacles]
+        if thorough or not facts:
+            typed = tuple(each for each in about_types(view, expressions) if key_of(each) not in clashing)
+            on_types = self._type_obstacles(template, typed)
+            facts += on_types
+            distance += hardware * bool(on_types)
+        elif hardware is Distance.WRONG_HARDWARE:
+            distance += hardware
+        if not facts:
+            facts, distance = self._crowding(template, expressions), Distance.CROWDED
+        return Cause(tuple(facts), distance, pool.name, template, expressions)
+
+    def _type_obstacles(self, template: Template, expressions: Selector) -> list[Fact]:
+        """What would stop one replica in an empty cluster."""
+        simulation, view = self._simulation, template.view
+        everything = view.expressions + expressions
+        allowed = view.matching(merge(everything))
+        if not allowed:
+            return [type_conflict(view, expressions)]
+        types = allowed & template.holding(self._pod)
+        if not types:
+            facts = Shortage(self._pod, template, expressions, allowed).facts()
+            settled = any(
+                fact.rule == "resource-unknown" or fact.details.get("resource") == keys.STORAGE for fact in facts
+            )
+            if not settled and (doubt := newer_types(view, about_types(view, everything))):
+                return [doubt]
+            return facts + [
+                more for fact in facts for more in simulation.booter.explain_request(fact.details.get("resource", ""))
+            ]
+        if limit := over_limit(view, types, view.pool.limits):
+            return [limit]
+        types &= view.within(view.pool.limits)
+        if simulation.settings.strict_min_values and (unmet := too_few_values(view, types)):
+            return [unmet]
+        if not types & simulation.builder.imaged(view):
+            missing = simulation.booter.image_fault(view.classes.node_class, view.table.types[lowest(types)])
+            return [missing] if missing else []
+        return []
+
+    def _crowding(self, template: Template, expressions: Selector) -> list[Fact]:
+        simulation, view = self._simulation, template.view
+        profile = template.start.joined(Wish(merge(expressions))) or template.start
+        types = profile.types & template.holding(self._pod)
+        if refusal := refused_claim(profile, view.min_values):
+            return [refusal]
+        remaining = simulation.world.remaining(view)
+        if limit := over_limit(view, types, remaining):
+            return [limit]
+        types &= view.within(remaining)
+        if simulation.settings.strict_min_values and (unmet := too_few_values(view, types)):
+            return [unmet]
+        if quota := over_quota(simulation, self._demand, profile, types):
+            return [quota]
+        return list(self._crowd.facts(profile, types)) or self._lost_to_preference(profile, expressions)
+
+    def _lost_to_preference(self, profile: Profile, expressions: Selector) -> list[Fact]:
+        placement = self._pod.placement
+        if len(placement.required) < 2 or expressions is self._alternatives[0]:
+            return []
+        preferred = max(placement.preferred, key=lambda term: term.weight, default=None)
+        preference = list(preferred.expressions) if preferred else "the pod's other preferences"
+        origin = preferred.origin if preferred else self._pod.origin
+        return [Fact("requirements-conflict", {"preference": preference}, origin, profile.template.pool.id, "relaxed")]

@@ -1,0 +1,189 @@
+"""Everything that there is to say of a prediction, still as facts."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from auditor.diagnosis import placed, pool_findings
+from auditor.diagnosis.cause import Cause, Distance
+from auditor.diagnosis.probes import Probe, failing_probe, is_gpu_pool
+from auditor.diagnosis.stuck import Doctor
+from auditor.model import keys
+from auditor.model.fact import Fact
+from auditor.model.pod import Workload
+from auditor.nodes.pools import PoolView
+from auditor.prediction.outcome import Outcome, Run
+from auditor.prediction.scaling import runs_at_maximum
+from auditor.prediction.state import Demand, Started
+from auditor.results.check import Scaling, Verdict
+from auditor.results.common import Severity
+
+_MILD = ("feature-gate", "unresolved-placeholder")
+"""Reasons for which a NodePool is ignored that need not be mistakes."""
+
+
+class Judged(Struct, eq=False):
+    """A workload's verdict, with its causes."""
+
+    workload: Workload
+    verdict: Verdict
+    scheduled: int
+    pools: set[str]
+    """The NodePools of the new nodes that its pods are on."""
+    causes: list[Cause] = []
+    stuck: list[tuple[Demand, list[Cause]]] = []
+    """Each template that has replicas left over, with its own causes."""
+    at_maximum: Scaling | None = None
+
+
+class Remark(Struct, frozen=True, eq=False):
+    """A finding."""
+
+    fact: Fact
+    severity: Severity | None = None
+    """Where it differs from the rule's."""
+    probe: Probe | None = None
+
+
+class Review:
+    """Judges these workloads. With `complete_catalog`, a type that the catalog lacks does not exist."""
+
+    def __init__(self, outcome: Outcome, workloads: Iterable[Workload], *, complete_catalog: bool) -> None:
+        self.outcome = outcome
+        self.complete_catalog = complete_catalog
+        self._doctors: dict[Run, Doctor] = {}
+        self.judged = {workload.id: self._judge(workload) for workload in workloads}
+
+    def run_of(self, workload: Workload) -> Run:
+        """The run that shows why a workload is stuck. If it is stuck even when every doubt is granted, that one."""
+        hopeful = self.outcome.hopeful
+        return hopeful if hopeful.verdict(workload) != "schedulable" else self.outcome.certain
+
+    def _doctor(self, run: Run) -> Doctor:
+        if run not in self._doctors:
+            self._doctors[run] = Doctor(run)
+        return self._doctors[run]
+
+    def _judge(self, workload: Workload) -> Judged:
+        outcome = self.outcome
+        demands = outcome.certain.demands.get(workload.id, ())
+        background = outcome.certain.simulation.world.background
+        nodes = (background[host] for demand in demands for host in demand.hosts)
+        pools = {
+            node.source.pool.name for node in nodes if isinstance(node, Started) and isinstance(node.source, PoolView)
+        }
+        judged = Judged(workload, outcome.verdict(workload), outcome.scheduled(workload), pools)
+        doubts = outcome.doubts(workload) if judged.verdict == "unknown" else []
+        for demand in demands:
+            if chance := placed.zone_left_to_chance(outcome.certain, demand):
+                doubts.append(chance)
+                judged.verdict, judged.scheduled = "unknown", max(0, judged.scheduled - len(demand.hosts))
+        if judged.verdict == "schedulable":
+            return judged
+        run = self.run_of(workload)
+        if not doubts or run is outcome.hopeful:
+            stuck = [each for each in run.demands.get(workload.id, ()) if each.pending or each.group.refusal]
+            judged.stuck = [(each, self._doctor(run).causes(each)) for each in stuck if each.waiting]
+        causes = [cause for _, of_demand in judged.stuck for cause in of_demand]
+        # The main cause of each template comes before the lesser ones of any.
+        mains = [of_demand[0] for _, of_demand in judged.stuck]
+        might_run = all(any(cause.in_doubt for cause in of_demand) for _, of_demand in judged.stuck)
+        if judged.stuck and might_run and not self.complete_catalog:
+            judged.verdict, mains = "unknown", [cause for cause in causes if cause.in_doubt]
+        judged.causes = [Cause((doubt,), Distance.LAUNCHED) for doubt in doubts]
+        judged.causes += mains + [cause for cause in causes if cause not in mains]
+        return judged
+
+    @cached_property
+    def remarks(self) -> list[Remark]:
+        """Every finding but those on the input itself."""
+        simulation = self.outcome.certain.simulation
+        facts = [
+            *simulation.supply.voided,
+            *simulation.booter.findings(),
+            *simulation.groups.faults.values(),
+            *pool_findings.overlay_findings(simulation),
+            *(fact for view in simulation.supply.classes.values() for fact in pool_findings.class_findings(view)),
+            *(each.refusal for each in self.outcome.cluster.daemon_sets if each.refusal),
+            *(doubt for each in self.outcome.cluster.overlays for doubt in each.doubts),
+            *self._evictions(),
+            *self._workload_facts(),
+            *self._maxima(),
+        ]
+        remarks = [Remark(fact) for fact in facts]
+        hopeless = self.outcome.hopeful.simulation.supply.unusable
+        for name, why in simulation.supply.unusable.items():
+            pool = next(each for each in self.outcome.cluster.node_pools if each.name == name)
+            certain = name in hopeless and not pool.unused and why[0].rule not in _MILD
+            remarks += [Remark(fact, None if certain else "warning") for fact in why]
+        for view in simulation.supply.views.values():
+            remarks += self._pool_remarks(view)
+        return remarks
+
+    def _evictions(self) -> Iterator[Fact]:
+        by_subject: dict[str, list[Fact]] = {}
+        for fact in self.outcome.certain.simulation.binding.evictions:
+            by_subject.setdefault(fact.subject, []).append(fact)
+        for facts in by_subject.values():
+            yield replace(facts[0], details={"victim": {fact.details["victim"] for fact in facts}})
+
+    def _workload_facts(self) -> Iterator[Fact]:
+        run = self.outcome.certain
+        for judged in self.judged.values():
+            for demand in run.demands.get(judged.workload.id, ()):
+                yield from placed.placed_findings(run, demand)
+                if judged.pools:
+                    yield from placed.other_picks(run, demand, judged.pools)
+            if judged.verdict == "partial" and (gang := placed.idle_gang(run, judged.workload)):
+                yield gang
+
+    def _maxima(self) -> Iterator[Fact]:
+        for workload, run in runs_at_maximum(self.outcome, self.judged):
+            scheduled = run.scheduled(workload)
+            self.judged[workload.id].at_maximum = Scaling(max_replicas=workload.replicas, scheduled=scheduled)
+            if stuck := next((demand for demand in run.demands[workload.id] if demand.waiting), None):
+                why = self._doctor(run).causes(stuck)[0].facts[0]
+                details = {"maximum": workload.replicas, "scheduled": scheduled, "why": why}
+                origin = workload.scaler if workload.scaler.document else workload.origin
+                yield Fact("maximum-does-not-fit", details, origin, workload.id, related=((why.origin, "stops it"),))
+
+    @cached_property
+    def _explained(self) -> set[str | None]:
+        """The NodePools that are the main cause of some stuck workload, and so need no finding to say the same."""
+        return {causes[0].nodepool for judged in self.judged.values() for _, causes in judged.stuck}
+
+    @cached_property
+    def _serving(self) -> set[str]:
+        """The NodePools on whose nodes some pod has a device."""
+        return {
+            host.labels[keys.NODEPOOL]
+            for host in self.outcome.hopeful.simulation.world.fleet.hosts
+            if keys.NODEPOOL in host.labels
+            and any(host.free[name] < amount for name, amount in host.allocatable.items() if keys.is_accelerator(name))
+        }
+
+    def _pool_remarks(self, view: PoolView) -> Iterator[Remark]:
+        outcome, pool = self.outcome, view.pool
+        yield from map(Remark, pool_findings.pool_warnings(view, outcome.certain.simulation))
+        told = pool.name in self._explained
+        if why := pool_findings.why_empty(view, strict_min_values=outcome.settings.strict_min_values):
+            if why.rule in ("type-not-in-catalog", "reservation-unknown"):
+                yield Remark(why)
+            elif not told:
+                yield Remark(Fact("nodepool-empty", {"why": why}, why.origin, pool.id, related=why.related))
+            return
+        tried = is_gpu_pool(view) and not (told or pool.name in self._serving) and 0 not in pool.limits.values()
+        probe = failing_probe(outcome.cluster, view, outcome.settings) if tried and pool.replicas != 0 else None
+        if probe:
+            why = probe.cause.facts[0]
+            related = tuple(each for each in why.related if each[0].document)
+            details = {"resource": probe.resource, "why": why}
+            fact = Fact(
+                "gpu-pool-unusable", details, why.origin if why.origin.document else pool.origin, pool.id, "", related
+            )
+            severity: Severity | None = "warning" if why.rule in ("resource-renamed", "quota-exceeded") else None
+            yield Remark(replace(why, related=related) if why.rule == "gpu-count-zero" else fact, severity, probe)
+        elif not told and (dead := pool_findings.dead_fractions(view)):
+            yield Remark(dead, "warning")

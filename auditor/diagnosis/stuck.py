@@ -1,0 +1,124 @@
+"""Every cause of a stuck pod, the place that came closest first."""
+
+from collections.abc import Iterator
+
+from auditor.diagnosis.cause import Cause, Distance
+from auditor.diagnosis.crowding import static_pool
+from auditor.diagnosis.groups import group_cause
+from auditor.diagnosis.nodes import NodeDoctor
+from auditor.diagnosis.pools import PoolDoctor
+from auditor.diagnosis.wasted import boot_faults, unexplained
+from auditor.model import keys
+from auditor.model.bits import mask_of
+from auditor.model.fact import Fact
+from auditor.model.node import Node
+from auditor.nodes.pools import PoolView
+from auditor.prediction.outcome import Run
+from auditor.prediction.state import Demand, Started
+
+_POOL_KINDS = ("NodePool/", "Provisioner/")
+
+
+class Doctor:
+    """Examines the stuck pods of one run."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._simulation = simulation = run.simulation
+        world = simulation.world
+        self._standing = mask_of(not _launched_for_pods(world.background[host]) for host in world.fleet.hosts)
+        """The nodes that are there whatever is Pending."""
+        self._causes: dict[Demand, list[Cause]] = {}
+
+    def causes(self, demand: Demand) -> list[Cause]:
+        if demand not in self._causes:
+            self._causes[demand] = self._examine(demand)
+        return self._causes[demand]
+
+    def _examine(self, demand: Demand) -> list[Cause]:
+        simulation = self._simulation
+        if fault := demand.group.refusal or (simulation.devices.fault(demand.pod) if demand.pod.claims else None):
+            return [Cause((fault,), Distance.LAUNCHED)]
+        launched = list(self._launched(demand))
+        told = {cause.nodepool for cause in launched}
+        others = [cause for cause in self._pools(demand) if cause.facts and cause.nodepool not in told]
+        causes = sorted([*launched, *others, *self._elsewhere(demand)], key=lambda cause: cause.distance)
+        if not causes:
+            last_resort = (
+                NodeDoctor(simulation, demand.pod).cause(simulation.world.fleet.everything)
+                if simulation.world.fleet.hosts
+                else None
+            )
+            return [last_resort or Cause((Fact("no-nodepool", {}, demand.workload.origin),), Distance.NOT_MEANT)]
+        return causes
+
+    def _launched(self, demand: Demand) -> Iterator[Cause]:
+        """Karpenter has done what it thinks is needed, and the pod waits all the same."""
+        simulation, pod = self._simulation, demand.pod
+        if demand.failure and demand.parked:
+            pool = demand.failure.subject.removeprefix("NodePool/")
+            yield Cause((demand.failure,), Distance.LAUNCHED, pool if pool in simulation.supply.views else None)
+        for started in demand.wasted[-1:]:
+            facts = boot_faults(pod, started.build)
+            if not facts and demand.parked and started.host:
+                cause = NodeDoctor(simulation, pod).cause(started.host.bit)
+                facts = (*(cause.facts if cause else ()), unexplained(started.build))
+            if facts:
+                yield Cause(facts, Distance.LAUNCHED, _pool_name(started))
+                return
+        if host := demand.nominated:
+            background = simulation.world.background[host]
+            if isinstance(background, Started) and (facts := boot_faults(pod, background.build)):
+                yield Cause(facts, Distance.LAUNCHED, _pool_name(background))
+            elif cause := NodeDoctor(simulation, pod).cause(host.bit):
+                resource = next((name for name in pod.requests if name in host.credit), None)
+                origin = background.origin if isinstance(background, Node) else background.build.machine.origin
+                subject = f"Node/{host.name}" if isinstance(background, Node) else "a node that it launched"
+                case = "registers" if resource else "waits"
+                waits = Fact("node-launched-for-nothing", {"resource": resource}, origin, subject, case)
+                yield Cause((*cause.facts, waits), Distance.LAUNCHED, host.labels.get(keys.NODEPOOL))
+
+    def _pools(self, demand: Demand) -> Iterator[Cause]:
+        simulation, planner = self._simulation, self._run.candidates.planner
+        if planner.templates and (rejection := planner.rejection(demand.pod)):
+            yield Cause((rejection,), Distance.NEAR)
+        elif planner.templates:
+            doctor = PoolDoctor(simulation, demand)
+            causes = [doctor.cause(template, thorough=False) for template in planner.templates]
+            nearest = min(cause.distance for cause in causes)
+            for template, cause in zip(planner.templates, causes, strict=True):
+                closer_look = cause.distance == nearest > Distance.CROWDED
+                yield doctor.cause(template, thorough=True) if closer_look else cause
+
+    def _elsewhere(self, demand: Demand) -> Iterator[Cause]:
+        simulation, pod = self._simulation, demand.pod
+        on_nodes = NodeDoctor(simulation, pod).cause(self._standing) if self._standing else None
+        if on_nodes and on_nodes.facts:
+            yield on_nodes
+        for view in simulation.supply.static:
+            fact = simulation.static_failures.get(view.pool.name) or static_pool(simulation, view)
+            serves = any(host.labels.get(keys.NODEPOOL) == view.pool.name for host in demand.hosts)
+            yield Cause((fact,), Distance.CROWDED if serves else Distance.UNLABELLED, view.pool.name)
+        for group in simulation.cluster.node_groups:
+            if cause := group_cause(simulation, group, pod):
+                yield cause
+        for name, facts in simulation.supply.unusable.items():
+            yield Cause(facts, Distance.UNUSABLE, name)
+        refused = {
+            fact.subject: fact for fact in simulation.cluster.refused[::-1] if fact.subject.startswith(_POOL_KINDS)
+        }
+        for subject, why in sorted(refused.items()):
+            fact = Fact("no-nodepool", {"why": why}, why.origin, subject, "refused")
+            yield Cause((fact,), Distance.UNUSABLE, subject.partition("/")[2])
+
+
+def _launched_for_pods(background: Node | Started) -> bool:
+    return (
+        isinstance(background, Started)
+        and isinstance(background.source, PoolView)
+        and background.source.pool.replicas is None
+    )
+
+
+def _pool_name(started: Started) -> str | None:
+    return started.source.pool.name if isinstance(started.source, PoolView) else None

@@ -1,0 +1,91 @@
+"""The bind step: every pod that can go on a node that exists goes there, highest priority first."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from auditor.model import keys
+from auditor.model.fact import Fact
+from auditor.model.pod import BoundPod, PodGroup, Volume, Workload
+from auditor.model.selectors import Expression, NodeTerm
+from auditor.prediction.state import Demand
+from auditor.scheduling.binder import Binder
+from auditor.scheduling.fleet import Host, Resident
+
+_ZONAL_DRIVERS = ("ebs.csi.aws.com", "ebs.csi.eks.amazonaws.com", "kubernetes.io/aws-ebs")
+
+
+class Binding:
+    def __init__(self, binder: Binder, demands: list[Demand], workloads: Iterable[Workload]) -> None:
+        self._binder = binder
+        self._running = {workload.id: workload for workload in workloads if workload.running}
+        self.demands = demands
+        self.waiting = list(demands)
+        """The demands that have replicas to place, in the order of the input."""
+        self.evictions: list[Fact] = []
+        self.evicted: dict[str, int] = {}
+        """By workload id, how many of the replicas that were running already have been evicted."""
+
+    def settle(self) -> None:
+        """Bind until nothing more can be. A later pod may be what an earlier one's affinity or spread waits for."""
+        again = True
+        while again:
+            queue = sorted(self.waiting, key=lambda demand: -demand.pod.priority)
+            evictions = len(self.evictions)
+            bound = sum(map(self._bind, queue))
+            evicted = len(self.evictions) > evictions
+            self.waiting = [demand for demand in (self.demands if evicted else self.waiting) if demand.waiting]
+            again = evicted or (bound > 0 and any(_depends_on_others(demand) for demand in self.waiting))
+
+    def _bind(self, demand: Demand) -> int:
+        bound = 0
+        while demand.pending and (host := self._host_for(demand)):
+            self._binder.bind(demand, host)
+            demand.hosts.append(host)
+            demand.waiting -= 1
+            demand.parked = min(demand.parked, demand.waiting)
+            if demand.planned:
+                demand.planned.popleft()
+            for volume in demand.pod.placement.volumes:
+                if volume.claim and not volume.bound and volume.driver in _ZONAL_DRIVERS:
+                    self._provision(volume, host)
+            bound += 1
+        return bound
+
+    def _host_for(self, demand: Demand) -> Host | None:
+        if host := self._binder.find(demand.pod, demand.planned[0] if demand.planned else None):
+            return host
+        eviction = self._binder.evict_for(demand.pod)
+        if eviction is None:
+            return None
+        host, victims = eviction
+        for victim in victims:
+            self._requeue(victim, host)
+            self.evictions.append(Fact("preemption", {"victim": victim.id}, demand.workload.origin, demand.id))
+        return host
+
+    def _requeue(self, victim: Resident, host: Host) -> None:
+        """An evicted pod's owner makes another."""
+        if isinstance(victim, Demand):
+            victim.hosts.remove(host)
+            victim.waiting += 1
+        elif isinstance(victim, BoundPod) and victim.owner in self._running:
+            workload = self._running[victim.owner]
+            self.evicted[workload.id] = self.evicted.get(workload.id, 0) + 1
+            pod = workload.groups[0].pod if len(workload.groups) == 1 else victim.pod
+            self.demands.append(Demand(workload, PodGroup(pod)))
+
+    def _provision(self, volume: Volume, host: Host) -> None:
+        """An EBS volume is made in the zone of its first pod, and ties every other pod that uses it to that zone."""
+        zone = host.labels.get(keys.ZONE)
+        terms = (NodeTerm((Expression(keys.ZONE, "In", (zone,), origin=volume.origin),)),) if zone else volume.terms
+        made = replace(volume, bound=True, terms=terms)
+        for demand in self.demands:
+            placement = demand.pod.placement
+            if any(each.claim == volume.claim for each in placement.volumes):
+                volumes = tuple(made if each.claim == volume.claim else each for each in placement.volumes)
+                demand.pod = replace(demand.pod, placement=replace(placement, volumes=volumes))
+
+
+def _depends_on_others(demand: Demand) -> bool:
+    return bool(demand.pod.affinity or demand.pod.spreads or demand.after)

@@ -1,0 +1,132 @@
+"""The types on which a NodePool could run one replica of a pod, were it alone."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from auditor.model import keys
+from auditor.model.bits import Ladder, lowest
+from auditor.model.pod import Placement, Pod
+from auditor.model.quantity import Resources
+from auditor.model.requirements import merge
+from auditor.model.taints import untolerated
+from auditor.nodes.pools import PoolView
+from auditor.prediction.builds import KUBELET_RESOURCES, Build
+from auditor.prediction.launches import refused_claim
+from auditor.prediction.simulation import Simulation
+from auditor.scheduling.planner import Planner, unmet_min_values
+from auditor.scheduling.stages import volume_alternatives
+from auditor.scheduling.templates import Profile, Template, Wish
+
+
+class Reach(Struct, frozen=True):
+    """What one NodePool can do for a pod."""
+
+    template: Template
+    launched: int
+    """The types that Karpenter might launch for it."""
+    serving: int
+    """Those of them on which it would then bind."""
+    failed: Build | None
+    """One on which it would not."""
+
+
+class Candidates:
+    """Weights, preferences, spread, other pods and quotas do not narrow these."""
+
+    def __init__(self, simulation: Simulation) -> None:
+        self._builder = simulation.builder
+        self._strict = simulation.settings.strict_min_values
+        self.planner = Planner(simulation.supply.dynamic, simulation.world.daemons, {}, simulation.settings)
+        self._within = {each: each.view.within(each.pool.limits) for each in self.planner.templates}
+        self._profiles: dict[Placement, list[tuple[Template, list[Profile]]]] = {}
+        self._reach: dict[object, list[Reach]] = {}
+        self._allocatable: dict[tuple[PoolView, str], Ladder] = {}
+        self._kinds: dict[tuple[Profile, int, bool], tuple[int, Build, Resources]] = {}
+
+    def reach(self, pod: Pod) -> list[Reach]:
+        """For each NodePool that would launch something."""
+        if not self.planner.considers(pod):
+            return []
+        shape = (pod.placement, pod.host_ports, *pod.requests.items())
+        if shape not in self._reach:
+            found = (self._reach_of(pod, *option) for option in self._options(pod.placement))
+            self._reach[shape] = [reach for reach in found if reach.launched]
+        return self._reach[shape]
+
+    def _options(self, placement: Placement) -> list[tuple[Template, list[Profile]]]:
+        if placement not in self._profiles:
+            terms = [term.expressions for term in placement.required] or [()]
+            wishes = [Wish(merge(placement.selector + term)) for term in terms]
+            volumes = [Wish(merge(way)) for way in volume_alternatives(placement.volumes)]
+            options = []
+            for template in self.planner.templates:
+                if not untolerated(template.pool.taints, placement.tolerations):
+                    profiles = list(filter(None, map(template.start.joined, wishes)))
+                    if volumes:
+                        profiles = [way for each in profiles for way in map(each.joined, volumes) if way]
+                    options.append((template, profiles))
+            self._profiles[placement] = [option for option in options if option[1]]
+        return self._profiles[placement]
+
+    def _reach_of(self, pod: Pod, template: Template, profiles: list[Profile]) -> Reach:
+        view = template.view
+        fitting = template.holding(pod) & self._within[template]
+        launched = serving = 0
+        failed = None
+        for profile in profiles:
+            types = profile.types & fitting
+            unmet = unmet_min_values(view, view.min_values, types)
+            if not types or (unmet and self._strict) or refused_claim(profile, view.min_values | unmet):
+                continue
+            types &= self._builder.imaged(view)
+            launched |= types
+            for alike, build, daemons in self._boots(profile, types, keys.EFA in pod.requests):
+                binding = self._binding(pod, view, build, daemons) & alike
+                serving |= binding
+                if binding != alike and not failed:
+                    failed = build
+        return Reach(template, launched, serving, failed)
+
+    def _boots(self, profile: Profile, types: int, efa: bool) -> Iterator[tuple[int, Build, Resources]]:
+        """One node for each set of types that boot alike, with what its DaemonSets request."""
+        while types:
+            index = lowest(types)
+            if (profile, index, efa) not in self._kinds:
+                slot = next(slot for slot in profile.slots if slot.types >> index & 1)
+                build = self._builder.build(profile, index, slot, efa=efa)
+                alike = self._builder.alike(profile.template.view, index)
+                self._kinds[profile, index, efa] = alike, build, build.daemon_requests()
+            alike, build, daemons = self._kinds[profile, index, efa]
+            yield alike & types, build, daemons
+            types &= ~alike
+
+    def _binding(self, pod: Pod, view: PoolView, build: Build, daemons: Resources) -> int:
+        """Of the types that boot as this node does, those on which kube-scheduler would bind the pod."""
+        if not admits(pod, build):
+            return 0
+        types = -1
+        for name, amount in pod.requests.items():
+            needed = amount + daemons.get(name, 0)
+            if name in KUBELET_RESOURCES and name not in build.booted.resources:
+                if (view, name) not in self._allocatable:
+                    self._allocatable[view, name] = Ladder(view.allocatable(name))
+                types &= self._allocatable[view, name].at_least(needed)
+            elif needed > build.allocatable.get(name, 0):
+                return 0
+        return types
+
+
+def admits(pod: Pod, build: Build) -> bool:
+    """Whether the booted node passes the pod's rules on labels, volumes and host ports."""
+    placement = pod.placement
+    if not build.booted.joins or not placement.matches(build.labels):
+        return False
+    if any(each.terms and not any(term.matches(build.labels) for term in each.terms) for each in placement.volumes):
+        return False
+    return not any(
+        port.clashes(held)
+        for port in pod.host_ports
+        for daemon in build.booted.daemons
+        for held in daemon.pod.host_ports
+    )

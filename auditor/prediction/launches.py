@@ -1,0 +1,93 @@
+"""Which type and offering a claim becomes."""
+
+import math
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from auditor.model import keys
+from auditor.model.bits import lowest, members, union
+from auditor.model.fact import Fact
+from auditor.model.instance import InstanceType
+from auditor.model.region import Region
+from auditor.model.requirements import key_of
+from auditor.nodes.boot import Booter
+from auditor.nodes.offerings import Slot
+from auditor.nodes.overlays import overlaid_price
+from auditor.nodes.pools import PoolView
+from auditor.prediction.builds import Builder
+from auditor.prediction.stock import Stock
+from auditor.scheduling.templates import Profile
+
+
+class Pick(Struct, frozen=True):
+    index: int
+    slot: Slot
+
+
+def hourly_price(region: Region, instance: InstanceType, zone: str, capacity_type: str) -> float | None:
+    """What EC2 charges. Without spot prices a spot node is put at its on-demand price, which is the most it costs."""
+    if capacity_type == "spot" and (spot := region.spot_prices.get(instance.name, {}).get(zone)):
+        return spot
+    return region.prices.get(instance.name)
+
+
+class Launcher:
+    def __init__(self, builder: Builder, booter: Booter, stock: Stock) -> None:
+        self._builder = builder
+        self._booter = booter
+        self._stock = stock
+        self._cheapest: dict[object, Pick] = {}
+
+    def pick(self, profile: Profile, types: int, min_values: Mapping[str, int]) -> Pick | Fact | None:
+        """EC2's likeliest choice; or why the launch fails again and again; or None if it is refused just this once."""
+        view = profile.template.view
+        if refusal := refused_claim(profile, min_values):
+            return refusal
+        offers = [(slot, mask) for slot in profile.slots if (mask := slot.types & types & ~self._stock.sold_out(slot))]
+        if not offers:
+            return None
+        reserved = union(mask for slot, mask in offers if slot.capacity_type == "reserved")
+        types = reserved or union(mask for _, mask in offers)
+        if not min_values:
+            types = types & ~_exotic(view) or types
+        imaged = types & self._builder.imaged(view)
+        if not imaged:
+            return self._booter.image_fault(view.classes.node_class, view.table.types[lowest(types)])
+        offers = [(slot, mask & imaged) for slot, mask in offers if mask & imaged]
+        offers = [(slot, mask) for slot, mask in offers if slot.capacity_type == offers[0][0].capacity_type]
+        if view.table.region.spot_prices or any(match.prices for match in view.overlays):
+            return self._by_price(view, tuple(offers))
+        index = lowest(union(mask for _, mask in offers))
+        return Pick(index, next(slot for slot, mask in offers if mask >> index & 1))
+
+    def _by_price(self, view: PoolView, offers: tuple[tuple[Slot, int], ...]) -> Pick:
+        """Spot prices and overlays upset the table's order."""
+
+        def rank(pick: Pick) -> tuple[float, int]:
+            slot = pick.slot
+            price = hourly_price(view.table.region, view.table.types[pick.index], slot.zone, slot.capacity_type)
+            price = overlaid_price(price, view.overlays, 1 << pick.index, slot)
+            return math.inf if price is None else price, pick.index
+
+        if (view, offers) not in self._cheapest:
+            picks = (Pick(index, slot) for slot, mask in offers for index in members(mask))
+            self._cheapest[view, offers] = min(picks, key=rank)
+        return self._cheapest[view, offers]
+
+
+def refused_claim(profile: Profile, min_values: Mapping[str, int]) -> Fact | None:
+    """The API server refuses a NodeClaim whose `In` has fewer values than its minValues, and nothing else is tried."""
+    pool = profile.template.pool
+    for key, least in min_values.items():
+        requirement = profile.requirements[key]
+        if key != keys.INSTANCE_TYPE and not requirement.all_but and 0 < len(requirement.values) < least:
+            origin = next(each.origin for each in pool.requirements if each.min_values and key_of(each) == key)
+            details = {"key": key, "least": least, "values": sorted(requirement.values)}
+            return Fact("min-values-unmet", details, origin, pool.id, "claim")
+    return None
+
+
+def _exotic(view: PoolView) -> int:
+    """What a launch avoids while anything else would do. A fractional GPU without an overlay is not among them."""
+    return view.with_accelerators() | view.table.having("metal", lambda instance: "metal" in instance.size)

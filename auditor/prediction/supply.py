@@ -1,0 +1,93 @@
+"""Which NodePools Karpenter can use, and the believed view of each."""
+
+from collections.abc import Iterable
+
+from auditor.model import keys
+from auditor.model.cluster import Cluster
+from auditor.model.fact import Doubts, Fact
+from auditor.model.karpenter import NodeClass, NodeOverlay, NodePool
+from auditor.model.settings import Settings
+from auditor.nodes.boot import Booter
+from auditor.nodes.classes import ClassView, assumed_disk, with_largest_disk
+from auditor.nodes.overlays import resolve_overlays
+from auditor.nodes.pools import PoolView
+from auditor.nodes.table import TypeTable
+
+_AUTO_MODE_DEFAULT = "NodeClass/default"
+
+
+class Supply:
+    def __init__(self, cluster: Cluster, table: TypeTable, settings: Settings, doubts: Doubts, booter: Booter) -> None:
+        self._cluster = cluster
+        self._table = table
+        self._settings = settings
+        self._doubts = doubts
+        self._booter = booter
+        self.unusable: dict[str, tuple[Fact, ...]] = {}
+        """By NodePool name, why Karpenter ignores it or might."""
+        self.classes: dict[str, ClassView] = {}
+        usable = []
+        for pool in cluster.node_pools:
+            found = self._class_of(pool)
+            if isinstance(found, ClassView):
+                usable.append((pool, found))
+            else:
+                self.unusable[pool.name] = found
+        matches, self.voided = resolve_overlays(self._overlays(), usable, settings)
+        self.views = {pool.name: PoolView(pool, view, matches[pool.name]) for pool, view in usable}
+
+    @property
+    def dynamic(self) -> list[PoolView]:
+        """The NodePools that launch for pods."""
+        return [view for view in self.views.values() if view.pool.replicas is None]
+
+    @property
+    def static(self) -> list[PoolView]:
+        return [view for view in self.views.values() if view.pool.replicas is not None]
+
+    def _refused(self, doubts: Iterable[Fact]) -> tuple[Fact, ...]:
+        return tuple(doubt for doubt in doubts if not self._doubts.grants(doubt))
+
+    def _overlays(self) -> list[NodeOverlay]:
+        if not self._settings.gate("NodeOverlay"):
+            return []
+        return [overlay for overlay in self._cluster.overlays if not self._refused(overlay.doubts)]
+
+    def _class_of(self, pool: NodePool) -> ClassView | tuple[Fact, ...]:
+        if pool.unused:
+            return (pool.unused,)
+        if pool.replicas is not None and not (pool.auto_mode or self._settings.gate("StaticCapacity")):
+            origin = pool.origin.at("spec", "replicas")
+            return (Fact("feature-gate", {"gate": "StaticCapacity"}, origin, pool.id, "off"),)
+        node_class = self._cluster.node_classes.get(pool.node_class) or self._assumed(pool)
+        if isinstance(node_class, Fact):
+            return (node_class,)
+        if fault := node_class.unready or self._booter.class_fault(node_class):
+            return (fault,)
+        if node_class.subnets == ():
+            origin = node_class.origin.at("spec", "subnetSelectorTerms")
+            return (Fact("node-class-unusable", {"class": node_class.id}, origin, pool.id, "no-subnets"),)
+        if refused := self._refused(pool.doubts + node_class.doubts):
+            return refused
+        if node_class.id not in self.classes:
+            if node_class.assumed and self._asks_for_disk() and self._doubts.grants(assumed_disk(node_class)):
+                node_class = with_largest_disk(node_class)
+            self.classes[node_class.id] = ClassView(self._table, node_class, self._settings, self._doubts)
+        return self.classes[node_class.id]
+
+    def _assumed(self, pool: NodePool) -> NodeClass | Fact:
+        """A class with default settings, unless the input shows that there is none."""
+        name, cluster = pool.node_class, self._cluster
+        origin = pool.origin.at("spec", "template", "spec", "nodeClassRef", "name")
+        if any(fact.subject == name for fact in cluster.refused):
+            return Fact("node-class-unusable", {"class": name}, origin, pool.id, "refused")
+        unread = name.partition("/")[0] in cluster.unread_kinds
+        if self._settings.whole_cluster and not unread and name != _AUTO_MODE_DEFAULT:
+            return Fact("node-class-unusable", {"class": name}, origin, pool.id)
+        if pool.auto_mode:
+            return NodeClass(name, "Bottlerocket", (), origin=origin, assumed=True)
+        return NodeClass(name, origin=origin, assumed=True)
+
+    def _asks_for_disk(self) -> bool:
+        workloads = self._cluster.workloads
+        return any(keys.STORAGE in group.pod.requests for workload in workloads for group in workload.groups)

@@ -1,0 +1,346 @@
+"""Rules on why a pod gets no node. `subject` is the NodePool, node group or nodes that turn it away."""
+
+from auditor.rules.rule import Rule
+
+RULES = (
+    Rule(
+        "no-nodepool",
+        "error",
+        "Nothing in the input could run the pod",
+        "A pod needs a NodePool, a node group or a Node. None is ever assumed.",
+        "Pass the files that hold the cluster's NodePools too, or use --from-cluster.",
+        "The input has no usable NodePool, node group or Node for it to run on.",
+        {"refused": "{subject} could not launch for it, because it is refused: {why}"},
+    ),
+    Rule(
+        "taint-not-tolerated",
+        "error",
+        "The pod does not tolerate a taint",
+        "A pod must tolerate every NoSchedule and NoExecute taint of a NodePool or node. EKS adds a toleration only "
+        "for a NoSchedule taint whose key is an extended resource that the pod itself names.",
+        "Add the toleration to the pod.",
+        "{subject} has the taint {taints}, which the pod does not tolerate.",
+        {
+            "nodes": "The pod does not tolerate the taint {taints} of {subject}.",
+            "cordon": "The pod cannot go on {subject}: cordoned.",
+        },
+    ),
+    Rule(
+        "label-undefined",
+        "error",
+        "The pod selects a label that the NodePool does not set",
+        "Karpenter launches for a label only if it is well known, or in the NodePool's labels or requirements. A "
+        "label that an agent adds after boot comes too late to start a node.",
+        "Select a well-known label, or declare the label on the NodePool.",
+        "The pod asks for {expression}, and {subject} does not set that label.{hint}",
+        {
+            "after-boot": "The pod asks for {expression}, which {setter} sets only after a node has booted. {subject} "
+            "does not declare it, so Karpenter launches nothing.{hint}",
+            "auto-mode": "The pod asks for {expression}. {subject} belongs to EKS Auto Mode, whose nodes have "
+            "{other} instead.",
+            "karpenter": "The pod asks for {expression}, which only Auto Mode nodes have. Those of {subject} have "
+            "{other} instead.",
+            "node-group": "The pod asks for {expression}, which only the nodes of a node group have. {subject} does "
+            "not set it.",
+            "nodes": "The pod asks for {expression}, which does not hold for {subject}.{hint}",
+            "suggestion": " Did you mean {suggestion}?",
+            "equivalent": " Karpenter knows the same cards as {equivalent}.",
+        },
+    ),
+    Rule(
+        "requirements-conflict",
+        "error",
+        "No instance type meets the requirements together",
+        "The NodePool's requirements, the pod's selector and affinity and its volumes must all hold for one type.",
+        "Widen one of the constraints that are named.",
+        "No type in {region} meets these together: {constraints}.{hint}",
+        {
+            "label": "The pod asks for {wanted}, and {subject} has {offered}.{hint}",
+            "single": "No type in {region} meets {constraints}.{hint}",
+            "itself": "The pod asks for {wanted} at once, which no node can have.",
+            "empty-term": "A required node affinity term is empty, and so matches no node.",
+            "relaxed": "{subject} could run it under an earlier required term. Karpenter drops required terms before "
+            "preferences, so that term is only ever tried together with {preference}, which fails.",
+            "of": "{expression} ({owner})",
+        },
+    ),
+    Rule(
+        "no-offering",
+        "error",
+        "The types are not sold in that zone, or in that way",
+        "Type, zone and capacity type must meet in one offering, in a zone where the node class has a subnet. Zone "
+        "names differ between accounts: those of a catalog are the names of the account that it was collected in.",
+        "Allow a zone or a capacity type in which the types are offered, or allow other types.",
+        "{subject} leaves {types}, which EC2 offers in {offered}. That does not meet {constraints}.{hint}",
+        {
+            "subnets": "{subject} leaves {types}, which EC2 offers in {offered}, and {node_class} has subnets only "
+            "in {subnets}.",
+            "no-subnet": "{node_class} has subnets only in {subnets}, so {subject} cannot meet {constraints}.",
+            "capacity-type": "{subject} leaves {types}, which EC2 sells only as {offered}. That does not meet "
+            "{constraints}.",
+            "reserved": "{subject} is held to reserved capacity by {constraints}, and {node_class} selects no "
+            "capacity reservation that suits it.",
+            "region": "{subject} is held to {types}, which EC2 does not offer in {region}.",
+            "names": " Zone names are those of the account that the catalog came from; zone ids are the same for all.",
+        },
+    ),
+    Rule(
+        "type-not-in-catalog",
+        "warning",
+        "An instance type or family is not in the catalog",
+        "The name may be newer than the catalog, retired, or misspelt, so what rests on it is unknown.",
+        "Check the spelling, or use --from-aws or a fresh snapshot from `auditor collect`.",
+        "{subject} rests on {names}, which the catalog does not have. It may be newer than the catalog, or "
+        "retired.{hint}",
+    ),
+    Rule(
+        "type-unsupported",
+        "error",
+        "The node class rules the types out",
+        "EKS Auto Mode launches only listed families, in sizes above `small` with more than one vCPU. Some settings "
+        "of an EC2NodeClass need hardware that a type may lack, and a type whose kubelet reservations exceed its "
+        "size takes no pod.",
+        "Allow other types, or change the setting.",
+        "{subject} leaves {types}, which {node_class} rules out by its {setting}.",
+        {
+            "auto-mode": "{subject} leaves {types}. EKS Auto Mode launches none of them: it takes only the families "
+            "on its list (as of {year}), and no nano, micro, small or single-vCPU size.",
+            "overdrawn": "{subject} leaves {types}, on which the kubelet reservations of {node_class} are larger "
+            "than the node.",
+        },
+    ),
+    Rule(
+        "insufficient-resource",
+        "error",
+        "No node has enough of a resource",
+        "A pod must fit in a node's allocatable, which is its size less what the kubelet reserves, less what its "
+        "DaemonSets request. Limits stand in for missing requests, and sidecars add to them.",
+        "Allow a larger size, enlarge the disk or maxPods, or lower the request.",
+        "Each pod needs {asked} of {resource}. Of the {count} that {subject} leaves it{among}, {type} has the most: "
+        "{room}{overhead}.{hint}",
+        {
+            "none": "Each pod needs {asked} of {resource}, and {subject} leaves it {count} without any: {types}.{hint}",
+            "among": " with enough {others}",
+            "reserved": ", which is {size} less {reserved} for the system",
+            "reserved-daemons": ", which is {size} less {reserved} for the system and {taken} for {daemons}",
+            "daemons": ", which is {size} less {taken} for {daemons}",
+            "disk": " Pod storage is the {size} volume {device} of {node_class}, whatever local disks a type has.",
+            "slots": "{subject} has no pod slot left on any of its {count}: {type} holds {size} ({limit}), and "
+            "{daemons} take {taken}.",
+            "crowded": "The DaemonSets alone need more {resource} than any of the {count} that {subject} leaves it "
+            "has: {daemons}.",
+            "nodes": "Each pod needs {asked} of {resource}, and the most that is free on {subject} is {room} of "
+            "{size}.",
+            "absent": "Each pod needs {asked} of {resource}, which is not advertised by {subject}.{hint}",
+            "estimate": " Figures for {resource} are an estimate: Karpenter takes them from a table of its own.",
+        },
+    ),
+    Rule(
+        "resource-unknown",
+        "error",
+        "Karpenter knows of no type with this resource",
+        "Karpenter launches only for resources that it derives from EC2's description of a type. It does not know "
+        "time slices, MIG devices, huge pages, or what other plugins advertise.",
+        "Declare the resource in a NodeOverlay, or request one that Karpenter knows.",
+        "Each pod needs {asked} of {resource}. Karpenter knows no such resource on the types of {subject}, so it "
+        "launches nothing until a NodeOverlay declares it.{hint}",
+        {"auto-mode": "Each pod needs {asked} of {resource}, which EKS Auto Mode knows on no type.{hint}"},
+    ),
+    Rule(
+        "host-port-taken",
+        "error",
+        "A host port is taken",
+        "Two pods on one node cannot hold the same host port. With hostNetwork every container port is one.",
+        "Use another port, or keep the DaemonSet off these nodes.",
+        "The pod wants host port {port}, which {daemons} holds on every node of {subject}.",
+        {"nodes": "The pod wants host port {port}, which is taken on {subject}."},
+    ),
+    Rule(
+        "limit-reached",
+        "error",
+        "The NodePool's limit allows no further node",
+        "Limits bound the capacity of whole nodes, not what pods request.",
+        "Raise the limit by at least a whole node.",
+        "{subject} has used {used} of its {resource} limit of {limit}, and the smallest node that fits the pod, "
+        "{type}, takes {size} more.",
+        {
+            "whole": "{subject} has a {resource} limit of {limit}. Limits count whole nodes, and the smallest that "
+            "fits the pod, {type}, has {size}.",
+            "nodes": "{subject} has {used} nodes, and its limit is {limit}.",
+            "static": "{subject} is static: it keeps {nodes} nodes (replicas: {replicas}) and never grows for a pod.",
+            "group": "{subject} is at its maximum size of {size}.",
+        },
+    ),
+    Rule(
+        "quota-exceeded",
+        "error",
+        "The account's vCPU quota allows no further node",
+        "EC2 refuses a launch past the quota of the type's group. A new account's quota for GPU types is 0. "
+        "Karpenter treats the refusal as a lack of capacity, and tries again every three minutes.",
+        "Request a higher quota in Service Quotas, under the code that is named.",
+        "The {capacity_type} quota for {group} instances in {region} ({code}) is {quota:,} vCPUs, of which {used:,} "
+        "would be in use, and a {type} takes {vcpus}. Request {needed:,}.",
+        {"reservation": "{subject} could run it only in a capacity reservation, and none has an instance free."},
+    ),
+    Rule(
+        "min-values-unmet",
+        "error",
+        "Too few kinds of node are left for minValues",
+        "minValues is checked after the pod has narrowed the types, so a valid NodePool can refuse its most "
+        "particular pods.",
+        "Lower minValues, widen the pod or the NodePool, or set MIN_VALUES_POLICY=BestEffort.",
+        "{subject} wants {least} values of {key} (minValues), and the types that suit have {found}.",
+        {
+            "claim": "{subject} wants {least} values of {key} (minValues), and the pod narrows it to {values}. The "
+            "API server refuses that NodeClaim, and Karpenter tries no other NodePool.",
+        },
+    ),
+    Rule(
+        "spread-unsatisfiable",
+        "error",
+        "A topology spread cannot be kept",
+        "Karpenter counts every domain that any NodePool allows, even one in which the pod cannot run, and puts a "
+        "new node only in the emptiest.",
+        "Name the usable zones in the pod's required node affinity, or use whenUnsatisfiable: ScheduleAnyway.",
+        "The spread over {key} (maxSkew {skew}) sends the next pod to {emptiest}, where {subject} cannot run it. "
+        "Karpenter counts that as a domain all the same. Pods so far: {counts}.",
+        {
+            "min-domains": "The spread over {key} asks for minDomains {least} and has {found}, so each takes only "
+            "{skew} (maxSkew). Pods so far: {counts}.",
+            "no-domain": "The pod spreads over {key}, and no NodePool gives that key a value that the pod accepts.",
+            "nodes": "The spread over {key} (maxSkew {skew}) rules out {subject}.",
+        },
+    ),
+    Rule(
+        "affinity-unsatisfiable",
+        "error",
+        "A pod affinity or anti-affinity cannot be met",
+        "Affinity needs a selected pod in the same domain, and Karpenter never swaps a node for a larger one. "
+        "Anti-affinity allows one pod in each domain, and binds the pods that it selects too.",
+        "Make the term preferred, or give it more domains or larger nodes.",
+        "Its pod affinity ties it to the {key} of the pods that it selects ({domains}), where {subject} cannot add "
+        "a node for it.",
+        {
+            "host": "Its pod affinity ties it to the node of the pods that it selects, which has no room for it. "
+            "Karpenter does not swap a node for a larger one.",
+            "nobody": "Its pod affinity over {key} selects no pod that runs, so there is nowhere for it to go.",
+            "anti": "Its anti-affinity allows one pod in each {key}, and every one in which {subject} could run it "
+            "is taken: {domains}.",
+            "repelled": "The anti-affinity of other pods keeps it out of every {key} in which {subject} could run "
+            "it: {domains}.",
+            "no-domain": "Its {kind} is over {key}, and {subject} gives that key no value.",
+            "nodes": "A pod {kind} keeps it off {subject}.",
+        },
+    ),
+    Rule(
+        "volume-unreachable",
+        "error",
+        "A volume cannot be used where the pod could run",
+        "A bound volume is tied to its zone or node, a ReadWriteOncePod claim serves one pod, and a node attaches "
+        "only so many volumes. A class with volumeBindingMode: Immediate picks a zone without regard to the pod.",
+        "Allow the volume's zone, or use a StorageClass with volumeBindingMode: WaitForFirstConsumer.",
+        "Its volume cannot be used on {subject}.",
+        {
+            "single": "Its volume claim {claim} is ReadWriteOncePod, and another pod uses it.",
+            "attach": "No more volumes can be attached to {subject}.",
+            "immediate": "Its volume is made at once, in a zone that is picked without regard to the pod. It can run "
+            "in {working} but not in {failing}.",
+        },
+    ),
+    Rule(
+        "pod-rejected",
+        "error",
+        "Karpenter does not consider the pod",
+        "One restricted key, under any operator and in any required term, makes Karpenter pass the whole pod over. "
+        "It can still bind to a node that is there.",
+        "Remove the condition, or select a well-known label.",
+        "Karpenter rejects the pod.",
+        {
+            "restricted": "The pod asks for {expression}. That key is restricted, so Karpenter rejects the pod.",
+            "value": "The pod asks for {expression}, and the only values are {known}, so Karpenter rejects the pod.",
+            "bound": "The pod asks for {expression}. A bound must be one whole number from 0 up, so Karpenter "
+            "rejects the pod.",
+            "fields": "A required term has matchFields, so Karpenter rejects the pod.",
+            "opts-out": "The pod asks for a node without karpenter.sh/nodepool, so Karpenter ignores it.",
+        },
+    ),
+    Rule(
+        "claim-launches-nothing",
+        "error",
+        "Karpenter launches no node for a resource claim",
+        "Karpenter skips pods with DRA claims by default, and its AWS provider describes no devices to allocate from.",
+        "Request nvidia.com/gpu instead, or run the pod on a static NodePool or node group that has the DRA driver.",
+        "The pod asks for its device through a resource claim, and Karpenter launches nothing for such pods.",
+        {
+            "no-devices": "The pod asks for its device through a resource claim. Karpenter's AWS provider describes "
+            "no devices, so it launches nothing even with IGNORE_DRA_REQUESTS off.",
+        },
+    ),
+    Rule(
+        "node-launched-for-nothing",
+        "error",
+        "A node is launched and billed, and the pod never binds to it",
+        "Karpenter launches on what it believes of a type. If the booted node differs, no scheduling error is "
+        "raised: where a resource never registers it waits on that node, and otherwise it launches again and again.",
+        "Mend what keeps the resource or label off the node.",
+        "{subject} launches a {type}, which is billed and never advertises {resource}. Karpenter waits on that node "
+        "and launches no other.",
+        {
+            "fewer": "{subject} launches a {type} expecting {expected} of {resource}, and the pod needs {asked}. The "
+            "node has {room} free, so nodes are launched and billed without end.",
+            "labels": "{subject} launches a {type} whose labels do not meet {expression} once it has booted, so "
+            "nodes are launched and billed without end.",
+            "joins": "{subject} launches a {type} that is billed and never joins the cluster, again and again.",
+            "other": "{subject} launches a {type}, which is billed, and kube-scheduler does not bind the pod to it.",
+            "waits": "Karpenter expects {subject} to take the pod, and so launches nothing. kube-scheduler does not "
+            "bind it there.",
+            "registers": "{subject} has not advertised {resource}. Karpenter expects it to, and so launches no other "
+            "node.",
+        },
+    ),
+    Rule(
+        "node-group-static",
+        "error",
+        "A node group would not grow for the pod",
+        "Without Cluster Autoscaler a group stays at its desired size: Karpenter never resizes one. Of an empty "
+        "group, Cluster Autoscaler knows only EC2's figures and the group's tags.",
+        "Raise the desired size, run Cluster Autoscaler, or describe the nodes in node-template tags.",
+        "{subject} has {size} nodes, and no Cluster Autoscaler is there to add more.",
+        {
+            "unsuited": "Cluster Autoscaler does not grow {subject}, because it believes that a new node would not "
+            "suit the pod: {why}.",
+        },
+    ),
+    Rule(
+        "gang-incomplete",
+        "warning",
+        "Only part of a job that needs all its pods would run",
+        "The pods that do start wait for the rest. They hold their GPUs and do no work.",
+        "Make room for all of it, or admit it whole through a queue such as Kueue.",
+        "{subject} needs all {replicas} pods and gets {scheduled}. Those hold {gpus} GPUs and do no work.",
+    ),
+    Rule(
+        "maximum-does-not-fit",
+        "warning",
+        "A workload could not grow to its autoscaler's maximum",
+        "Verdicts are for the starting number of replicas. This is predicted again at the maximum.",
+        "Raise the limit or quota that stops it, or lower the maximum.",
+        "{subject} may grow to {maximum:,} replicas, and {scheduled:,} would get a node. {why}",
+    ),
+    Rule(
+        "preemption",
+        "warning",
+        "A pod gets its node by evicting others",
+        "kube-scheduler evicts pods of lower priority before Karpenter launches anything.",
+        "Set preemptionPolicy: Never on its PriorityClass if it should wait for a new node.",
+        "{subject} evicts pods of lower priority: {victim}.",
+    ),
+    Rule(
+        "some-types-fail",
+        "warning",
+        "Karpenter may pick a type on which the pod would not run",
+        "EC2 chooses among the allowed types by price and capacity. The prediction takes the likeliest.",
+        "Narrow the NodePool or the pod to the types that work.",
+        "{subject} runs on the likeliest pick, but {pool} may also launch {types}, where it would not bind. {why}",
+    ),
+)
