@@ -51,7 +51,7 @@ class Catalog:
                 places.setdefault(warning, []).extend([region] if region else [])
         return (
             *(f"{name} is missing: {self._missing[name]}" for name in self.missing_regions),
-            *(f"{', '.join(names)}: {warning}" if names else warning for warning, names in places.items()),
+            *(f"{some(names)}: {warning}" if names else warning for warning, names in places.items()),
         )
 
     def region(self, name: str) -> Region:
@@ -91,3 +91,9 @@ class Catalog:
 
     def __repr__(self) -> str:
         return f"<Catalog of {len(self.regions)} regions: {self.info.description}>"
+
+
+def some(names: Iterable[str], most: int = 6) -> str:
+    """The first few names, and how many more there are."""
+    ordered = sorted(names)
+    return ", ".join(ordered[:most]) + (f" and {len(ordered) - most} more" if len(ordered) > most else "")

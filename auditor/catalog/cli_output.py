@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from auditor.catalog import projection
-from auditor.catalog.catalog import UNNAMED_REGION, Catalog
+from auditor.catalog.catalog import UNNAMED_REGION, Catalog, some
 from auditor.catalog.records import build_region, instance_type, region_of_zone
 from auditor.catalog.snapshot import FORMAT, ZoneRecord
 from auditor.errors import AuditorError
@@ -104,9 +104,9 @@ class CliOutput:
     def _warnings(self) -> list[str]:
         warnings = []
         if self._unread_keys:
-            warnings.append(f"these keys of the catalog's --query were not understood: {_some(self._unread_keys)}")
+            warnings.append(f"these keys of the catalog's --query were not understood: {some(self._unread_keys)}")
         if self._differing:
-            warnings.append(f"the catalog has records that differ, and the first is used: {_some(self._differing)}")
+            warnings.append(f"the catalog has records that differ, and the first is used: {some(self._differing)}")
         return warnings
 
     def _by_region(self) -> dict[str, dict[str, set[str]]]:
@@ -147,7 +147,3 @@ def _convert(row: dict[Any, Any], shape: Any) -> Any:
     except (msgspec.ValidationError, UnicodeError) as error:
         raise AuditorError(f"{'an offering' if shape is _Offering else 'a zone'}: {error}") from error
     return converted
-
-
-def _some(names: set[str]) -> str:
-    return ", ".join(sorted(names)[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")

@@ -73,7 +73,7 @@ def _yaml_documents(text: str) -> Iterator[Any]:
     stack: list[tuple[list[Any], int]] = [([], 0)]
     try:
         for event in yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
-            line = event.start_mark.line + 1
+            line = event.start_mark.line + 1 if event.start_mark else 0
             if isinstance(event, yaml.ScalarEvent):
                 stack[-1][0].append(event.value if event.style else _plain_scalar(event.value))
             elif isinstance(event, yaml.CollectionStartEvent):

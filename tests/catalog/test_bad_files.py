@@ -110,8 +110,7 @@ def test_hostile_files_are_refused_under_a_memory_cap(tmp_path):
     for name, make in HOSTILE.items():
         (tmp_path / name).write_bytes(make())
     done = subprocess.run(
-        [sys.executable, "-c", REFUSE_ALL, *HOSTILE, "absent"],
-        cwd=tmp_path,
+        [sys.executable, "-c", REFUSE_ALL, *(tmp_path / name for name in (*HOSTILE, "absent"))],
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30)),
         capture_output=True,
         text=True,

@@ -13,6 +13,7 @@ import pytest
 import auditor
 from auditor.catalog import recorded
 from auditor.model.region import Zone
+from tests.fake_aws import wire
 from tests.fake_aws.moto_server import moto_server
 
 TOKYO, OREGON = "ap-northeast-1", "us-west-2"
@@ -72,10 +73,17 @@ def test_a_record_that_differs_in_one_region_stays_apart(aws, tmp_path):
 
 
 def test_a_type_must_be_both_described_and_offered(aws):
-    aws.account.edit("g6.xlarge", lambda record: record.update(SupportedInRegion=False))
+    del aws.account.records["g6.xlarge"]
     region = auditor.collect(TOKYO).region(TOKYO)
     assert "g6.xlarge" not in region.offerings
     assert region.offered_not_described == ("g6.xlarge",)
+
+
+def test_a_record_that_is_not_supported_in_the_region_is_dropped(aws):
+    if "SupportedInRegion" not in wire.service_model("ec2").shape_for("InstanceTypeInfo").members:
+        pytest.skip("needs a botocore that knows SupportedInRegion")
+    aws.account.edit("g6.xlarge", lambda record: record.update(SupportedInRegion=False))
+    assert "g6.xlarge" not in names(auditor.collect(TOKYO), TOKYO)
 
 
 def test_zones_come_from_the_offerings_even_if_unlisted(aws):

@@ -95,7 +95,8 @@ class Account:
         except Exception as error:
             # botocore's failures have no common base, and a malformed answer can raise nearly anything in its parser.
             raise explain(error, action) from error
-        self._on_answer()
+        if not self._closed:
+            self._on_answer()
         return answer
 
     def listing(self, action: str, region: str, key: str, **parameters: Any) -> Iterator[Any]:
