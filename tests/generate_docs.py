@@ -18,6 +18,7 @@ NOTICE = "<!-- Written by `make docs`. Change the code, not this page. -->"
 RESULTS = {
     "audit": auditor.AuditResult,
     "check": auditor.CheckResult,
+    "check-runs": auditor.CheckRuns,
     "diff": auditor.DiffResult,
     "explain": auditor.ExplainResult,
     "export": auditor.ExportResult,

@@ -9,13 +9,20 @@ from auditor.results.audit import AuditResult
 from auditor.results.check import CheckResult
 
 
-def audit(catalog: Catalog | FilePath | None = None, *, regions: Names = (), manifests: Paths = ()) -> AuditResult:
+def audit(
+    catalog: Catalog | FilePath | None = None,
+    *,
+    regions: Names = (),
+    manifests: Paths = (),
+    config: FilePath | None = None,
+) -> AuditResult:
     """The anomalies of a catalog, by default the bundled one, in all its regions or in those given.
 
-    With `manifests`, the findings on types that their NodePools allow come first.
+    With `manifests`, the findings on types that their NodePools allow come first. `config` is an auditor.toml
+    that gives their variables, exclusions and Karpenter settings.
     """
     opened = open_catalog(catalog, regions=as_names(regions))
-    return audit_of(opened, check_regions(read_manifests(manifests), opened))
+    return audit_of(opened, check_regions(read_manifests(manifests, config), opened))
 
 
 def audit_of(catalog: Catalog, checks: dict[str, CheckResult]) -> AuditResult:

@@ -14,22 +14,29 @@ from auditor.results.check import CheckResult
 from auditor.results.diff import Change, DiffResult
 
 if TYPE_CHECKING:
-    from auditor.sources.inputs import Inputs
+    from auditor.api.manifests import Manifests
 
 
-def diff(old: Catalog | FilePath, new: Catalog | FilePath, *, regions: Names = (), manifests: Paths = ()) -> DiffResult:
+def diff(
+    old: Catalog | FilePath,
+    new: Catalog | FilePath,
+    *,
+    regions: Names = (),
+    manifests: Paths = (),
+    config: FilePath | None = None,
+) -> DiffResult:
     """What changed between two catalogs, in the regions that both hold.
 
-    With `manifests`, what touches their NodePools and workloads comes first.
+    With `manifests`, what touches their NodePools and workloads comes first. `config` is as for `audit`.
     """
-    return diff_of(open_catalog(old), open_catalog(new), as_names(regions), read_manifests(manifests))
+    return diff_of(open_catalog(old), open_catalog(new), as_names(regions), read_manifests(manifests, config))
 
 
 def diff_of(
     old: Catalog,
     new: Catalog,
     regions: tuple[str, ...],
-    manifests: "Inputs | None",
+    manifests: "Manifests | None",
     new_checks: dict[str, CheckResult] | None = None,
 ) -> DiffResult:
     """The difference of two open catalogs. `new_checks` saves predicting again under the new one."""

@@ -4,9 +4,12 @@ from auditor.api.regional import Names, Paths, as_names, read_manifests, refuse_
 from auditor.catalog.catalog import Catalog
 from auditor.catalog.load import FilePath, open_catalog
 from auditor.errors import AuditorError
+from auditor.model.instance import InstanceType
+from auditor.model.region import Region
 from auditor.planning.need import plan_for_gpus
 from auditor.planning.options import best_first
 from auditor.results.plan import PlanResult
+from auditor.tables.capabilities import believed_gpus
 from auditor.tables.filters import TypeFilter
 
 _MOST_GPUS = 1_000_000
@@ -25,10 +28,11 @@ def plan(
     catalog: Catalog | FilePath | None = None,
     regions: Names = (),
     prices: FilePath | None = None,
+    config: FilePath | None = None,
 ) -> PlanResult:
     """What the workloads in `paths`, or else `gpus` GPUs, need in each region: nodes, cost and vCPU quota.
 
-    The filters are those of `export`, and narrow the GPU types in both cases.
+    The filters are those of `export`, and narrow the GPU types in both cases. `config` is as for `audit`.
     """
     names, family_names = as_names(gpu_names), as_names(families)
     wanted = TypeFilter.of(
@@ -42,7 +46,7 @@ def plan(
         raise AuditorError(f"the capacity type is on-demand or spot, not {capacity_type!r}")
     if gpus is not None and not 0 < gpus <= _MOST_GPUS:
         raise AuditorError(f"--gpus is a number from 1 to {_MOST_GPUS:,}, not {gpus}")
-    manifests = read_manifests(paths)
+    manifests = read_manifests(paths, config)
     if manifests is not None and gpus is not None:
         raise AuditorError("give manifests or --gpus, not both")
     if manifests is None and gpus is None and wanted == TypeFilter():
@@ -54,24 +58,22 @@ def plan(
 
         return plan_manifests(manifests, opened, wanted, capacity_type)
     count, capacity_type = gpus or min_gpus or 1, capacity_type or "on-demand"
-    plans = [
-        plan_for_gpus(
-            region, [each for each in region.types if each.gpus and wanted.admits(each)], count, capacity_type
-        )
-        for region in regions_of(opened)
-    ]
-    memory = str(min_gpu_memory)
+    plans = [plan_for_gpus(region, _matching(region, wanted), count, capacity_type) for region in regions_of(opened)]
     conditions = (
         f"{count:,} x {' or '.join(names) or 'GPU'}",
-        min_gpu_memory and f"{memory}{'' if memory[-1].isalpha() else ' GB'} or more each",
-        min_gpus and f"{min_gpus} or more to a node",
-        family_names and f"family {' or '.join(family_names)}",
+        f"{min_gpu_memory}{' GB' * str(min_gpu_memory)[-1].isdigit()} or more each" if min_gpu_memory else None,
+        f"{min_gpus} or more to a node" if min_gpus else None,
+        f"family {' or '.join(family_names)}" if family_names else None,
         architecture,
         capacity_type,
     )
     return PlanResult(
         catalog=opened.info,
         missing_regions=opened.missing_regions,
-        need=", ".join(each for each in conditions if isinstance(each, str) and each),
+        need=", ".join(filter(None, conditions)),
         regions=best_first(plans),
     )
+
+
+def _matching(region: Region, wanted: TypeFilter) -> dict[InstanceType, int]:
+    return {each: believed_gpus(each) or 0 for each in region.types if each.gpus and wanted.admits(each)}

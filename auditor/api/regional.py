@@ -14,7 +14,7 @@ from auditor.results.check import CheckResult
 from auditor.tables.filters import TypeFilter
 
 if TYPE_CHECKING:
-    from auditor.sources.inputs import Inputs
+    from auditor.api.manifests import Manifests
 
 Names = str | Iterable[str]
 Paths = FilePath | Iterable[FilePath]
@@ -25,14 +25,15 @@ def as_names(names: Names) -> tuple[str, ...]:
     return (names,) if isinstance(names, str) else tuple(names)
 
 
-def read_manifests(paths: Paths) -> "Inputs | None":
+def read_manifests(paths: Paths, config: FilePath | None) -> "Manifests | None":
     """The manifests, read once for all regions; None if no path is given."""
     names = [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     if not names:
         return None
-    from auditor.sources.inputs import read_inputs
+    # Only now, so that a run without manifests does not load the scheduler.
+    from auditor.api.manifests import Manifests
 
-    return read_inputs(names)
+    return Manifests.read(names, config)
 
 
 def regions_of(catalog: Catalog) -> list[Region]:
@@ -40,13 +41,9 @@ def regions_of(catalog: Catalog) -> list[Region]:
     return [replace(catalog.region(name), name=name) for name in catalog.regions]
 
 
-def check_regions(manifests: "Inputs | None", catalog: Catalog) -> dict[str, CheckResult]:
+def check_regions(manifests: "Manifests | None", catalog: Catalog) -> dict[str, CheckResult]:
     """The manifests' prediction in each region, or nothing without manifests."""
-    if manifests is None:
-        return {}
-    from auditor.api.check import check
-
-    return {name: check(manifests, region=name, catalog=catalog, fixes=False) for name in catalog.regions}
+    return {name: manifests.predict(catalog, name) for name in catalog.regions} if manifests else {}
 
 
 def pool_ids(checks: dict[str, CheckResult]) -> tuple[str, ...] | None:

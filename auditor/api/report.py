@@ -11,6 +11,8 @@ from auditor.catalog.load import FilePath, open_catalog
 from auditor.results.report import ReportResult
 from auditor.tables.availability import availability
 
+_UNDESCRIBED = "accelerator-undescribed"
+
 
 def report(
     catalog: Catalog | FilePath | None = None,
@@ -19,21 +21,18 @@ def report(
     prices: FilePath | None = None,
     previous: Catalog | FilePath | None = None,
     manifests: Paths = (),
+    config: FilePath | None = None,
 ) -> ReportResult:
     """All that the regional report shows: the audit, what changed since `previous`, and the accelerators on offer."""
     names = as_names(regions)
     opened = open_catalog(catalog, regions=names, prices=prices)
     # Your own rates go over both sides, or each of them would read as a price that had moved.
     earlier = None if previous is None else open_catalog(previous, prices=prices)
-    inputs = read_manifests(manifests)
+    inputs = read_manifests(manifests, config)
     checks = check_regions(inputs, opened)
     return ReportResult(
         **asdict(audit_of(opened, checks)),
         diff=None if earlier is None else diff_of(earlier, opened, names, inputs, checks),
         availability=tuple(each for region in regions_of(opened) for each in availability(region)),
-        rows=tuple(row for row in export(opened).rows if row.accelerator_kind or _is_undescribed(row.anomalies)),
+        rows=tuple(row for row in export(opened).rows if row.accelerator_kind or _UNDESCRIBED in row.anomalies),
     )
-
-
-def _is_undescribed(anomalies: tuple[str, ...]) -> bool:
-    return "accelerator-undescribed" in anomalies

@@ -20,7 +20,7 @@ def command(
     catalog: Catalog, manifests: tuple[str, ...], format_: str, verbose: bool, output: str | None, fail_on: str
 ) -> None:
     """List what EC2 reports oddly, its effect under Karpenter, and the remedy."""
-    result = audit(catalog, manifests=manifests)
+    result = audit(catalog, manifests=manifests, config=catalog_flags.config_for(manifests))
     catalog_flags.show(as_json(result) if format_ == "json" else audit_text(result, verbose=verbose), output)
     severities = (finding.severity for finding in result.relevant)
     options.finish(severities, fail_on, missing_regions=bool(result.missing_regions))

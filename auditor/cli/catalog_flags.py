@@ -70,3 +70,12 @@ def show(content: str | bytes, path: str | None) -> None:
     """Write a result, keeping its colours only for a terminal."""
     coloured = path is None and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
     options.emit(click.unstyle(content) if isinstance(content, str) and not coloured else content, path)
+
+
+def config_for(paths: tuple[str, ...]) -> str | None:
+    """The auditor.toml that `check` would find, if there are manifests for it to apply to."""
+    if not paths:
+        return None
+    from auditor.api.config import find_config
+
+    return find_config()

@@ -28,7 +28,7 @@ def command(
     fail_on: str,
 ) -> None:
     """Show what changed between two snapshots."""
-    result = diff(old, new, regions=regions, manifests=manifests)
+    result = diff(old, new, regions=regions, manifests=manifests, config=catalog_flags.config_for(manifests))
     catalog_flags.show(as_json(result) if format_ == "json" else diff_text(result, verbose=verbose), output)
     severities = (change.severity for change in result.relevant)
     options.finish(severities, fail_on, missing_regions=bool(result.missing_regions))

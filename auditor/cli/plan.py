@@ -27,7 +27,7 @@ from auditor.results.plan import STATUS_SEVERITY
 @options.fail_on("never")
 def command(paths: tuple[str, ...], format_: str, verbose: bool, output: str | None, fail_on: str, **need: Any) -> None:
     """Show what workloads, or a number of GPUs, need in each region: nodes, cost and vCPU quota."""
-    result = plan(paths, **need)
+    result = plan(paths, config=catalog_flags.config_for(paths), **need)
     if format_ == "csv":
         options.emit(csv_table(PlanRow, plan_rows(result)).encode(), output)
         for line in (*result.notes, source(result.catalog, result.missing_regions)):

@@ -32,7 +32,14 @@ from auditor.results.capabilities import Capability
 def command(catalog: Catalog, previous: str | None, manifests: tuple[str, ...], output_dir: str, fail_on: str) -> None:
     """Write the regional audit as report.html, report.md, report.csv and report.json."""
     given = click.get_current_context().params
-    result = report(catalog, regions=given["regions"], prices=given["prices"], previous=previous, manifests=manifests)
+    result = report(
+        catalog,
+        regions=given["regions"],
+        prices=given["prices"],
+        previous=previous,
+        manifests=manifests,
+        config=catalog_flags.config_for(manifests),
+    )
     view = View(result)
     files = {
         "report.html": report_html(view).encode(),

@@ -21,7 +21,8 @@ class PlanRow(Struct, frozen=True, kw_only=True):
     instance_type: Annotated[str | None, meaning("EC2's name for the type.")] = None
     capacity_type: Annotated[str | None, meaning("`on-demand`, `spot` or `reserved`.")] = None
     nodes: Annotated[int | None, meaning("How many nodes of the type.")] = None
-    zones: Annotated[tuple[str, ...] | None, meaning("Where it is offered; for manifests, where it was placed.")] = None
+    zones: Annotated[tuple[str, ...] | None, meaning("The zones that offer the type.")] = None
+    placed_zones: Annotated[tuple[str, ...] | None, meaning("For manifests, where the nodes were sent.")] = None
     gpu_name: Annotated[str | None, meaning("The name of the GPU or other accelerator.")] = None
     gpus: Annotated[int | None, meaning("The devices on these nodes.")] = None
     idle_gpus: Annotated[int | None, meaning("How many of them would be paid for and not used.")] = None
@@ -58,6 +59,7 @@ def _row(plan: RegionPlan, rank: int, option: Option, shape: Shape) -> PlanRow:
         capacity_type=shape.capacity_type,
         nodes=shape.nodes,
         zones=shape.zones,
+        placed_zones=shape.placed_zones,
         gpu_name=shape.gpu_name,
         gpus=shape.gpus,
         idle_gpus=shape.idle_gpus,
@@ -124,7 +126,7 @@ def _varied(options: tuple[Option, ...]) -> tuple[Option, ...]:
 
 def _grid(label: str, entries: Sequence[tuple[str, RegionPlan, Option]]) -> str:
     currency = entries[0][1].currency
-    headers = (label, "nodes", "GPUs", ">idle", ">vCPUs", "zones", f">{currency}/hour", ">month", "note")
+    headers = (label, "nodes", "GPUs", ">idle", ">vCPUs", "zones", "placed", f">{currency}/hour", ">month", "note")
     return grid(headers, [row for entry in entries for row in _cells(*entry)])
 
 
@@ -142,7 +144,7 @@ def _cells(label: str, plan: RegionPlan, option: Option) -> Iterator[tuple[objec
             f"{shape.gpus:,} {shape.gpu_name or ''}" if shape.gpus else "",
             f"{shape.idle_gpus:,}" if shape.gpus else "",
             f"{shape.vcpus:,}",
-            " ".join(zone.removeprefix(plan.region) for zone in shape.zones),
+            *(" ".join(zone.removeprefix(plan.region) for zone in each) for each in (shape.zones, shape.placed_zones)),
             "" if index else money(option.hourly_cost),
             "" if index else money(option.monthly_cost, 0),
             ", ".join(notes),

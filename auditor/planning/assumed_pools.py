@@ -14,35 +14,35 @@ _HARDWARE_DOMAINS = ("nvidia.com", "amd.com", "kubernetes.io", "k8s.io", "k8s.aw
 
 
 def assumed_objects(cluster: Cluster, capacity_type: str, architecture: str | None) -> list[dict[str, Any]]:
-    """Open NodePools, ordinary machines first and accelerators last, and a node class with room for any image."""
+    """Open NodePools, each weighted below the one before, and a node class with room for any image."""
     conditions = list(_conditions(cluster))
     common = [
-        *({"key": key, "operator": "Exists"} for key in sorted({each.key for each in conditions if _is_own(each)})),
+        *(_requirement(key, "Exists") for key in sorted({each.key for each in conditions if _is_own(each)})),
         # T types earn their CPU by idling, so what a pod requests is not what it would get.
-        {"key": f"{keys.AWS}instance-category", "operator": "NotIn", "values": ["t"]},
+        _requirement(f"{keys.AWS}instance-category", "NotIn", "t"),
     ]
-    named = {value for each in conditions if each.key == keys.NODEPOOL for value in each.values}
     ordinary = [
-        {"key": key, "operator": "DoesNotExist"} for key in (keys.GPU_COUNT, f"{keys.AWS}instance-accelerator-count")
+        _requirement(keys.GPU_COUNT, "DoesNotExist"),
+        _requirement(f"{keys.AWS}instance-accelerator-count", "DoesNotExist"),
+        _requirement(f"{keys.AWS}instance-generation", "Gt", "4"),
     ]
-    defaults = [
-        {"key": keys.CAPACITY_TYPE, "operator": "In", "values": [capacity_type]},
-        {"key": keys.ARCH, "operator": "In", "values": [architecture or "amd64"]},
-    ]
-    either = [{"key": keys.CAPACITY_TYPE, "operator": "In", "values": ["on-demand", "spot"]}]
-    pools = [
-        _pool(f"{_NAME}-cpu", 4, common + defaults + ordinary),
-        _pool(f"{_NAME}-gpu", 3, common + defaults),
-        *(_pool(name, 1, common + defaults) for name in sorted(named) if not name.startswith(_NAME)),
-    ]
-    # Only a pod that asks for another architecture or capacity type gets as far as these.
+    usual_arch = _requirement(keys.ARCH, "In", architecture or "amd64")
+    usual_capacity = _requirement(keys.CAPACITY_TYPE, "In", capacity_type)
+    any_capacity = _requirement(keys.CAPACITY_TYPE, "In", "on-demand", "spot")
+    pools = {f"{_NAME}-cpu": [usual_arch, usual_capacity, *ordinary], f"{_NAME}-gpu": [usual_arch, usual_capacity]}
+    # Only a pod that asks for another architecture or capacity type, or for a NodePool by name, gets as far as these.
     if any(each.key in (keys.ARCH, keys.CAPACITY_TYPE) for each in conditions):
-        pools += [_pool(f"{_NAME}-other-capacity", 2, common + defaults[1:] + either)]
-        pools += [
-            _pool(f"{_NAME}-other-architecture", 2, common + defaults[:1]),
-            _pool(f"{_NAME}-any", 1, common + either),
-        ]
-    return [*pools, _node_class()]
+        pools[f"{_NAME}-any-capacity"] = [usual_arch, any_capacity]
+        pools[f"{_NAME}-any-architecture"] = [usual_capacity]
+        pools[f"{_NAME}-any"] = [any_capacity]
+    for name in sorted({value for each in conditions if each.key == keys.NODEPOOL for value in each.values}):
+        pools.setdefault(name, [usual_arch, usual_capacity])
+    weighted = [_pool(name, max(1, 100 - rank), common + own) for rank, (name, own) in enumerate(pools.items())]
+    return [*weighted, _node_class()]
+
+
+def _requirement(key: str, operator: str, *values: str) -> dict[str, Any]:
+    return {"key": key, "operator": operator, "values": list(values)}
 
 
 def _conditions(cluster: Cluster) -> Iterator[Expression]:
@@ -63,7 +63,7 @@ def _is_own(condition: Expression) -> bool:
     )
 
 
-def _pool(name: str, weight: int, requirements: list[Any]) -> dict[str, Any]:
+def _pool(name: str, weight: int, requirements: list[dict[str, Any]]) -> dict[str, Any]:
     node_class = {"group": "karpenter.k8s.aws", "kind": "EC2NodeClass", "name": f"{_NAME}-for-plan"}
     return {
         "apiVersion": "karpenter.sh/v1",

@@ -16,16 +16,25 @@ _QUOTA_NAMES = {
 } | {P5_SPOT: "P5 spot"}
 
 
+def offered_zones(region: Region, instance: InstanceType, capacity_type: str) -> tuple[str, ...]:
+    """The availability zones that sell the type that way, or if there is none, the Local and Wavelength Zones."""
+    offering = (region.offerings or {}).get(instance.name, ())
+    zones = [zone for zone in offering if zone in region.availability_zones] or offering
+    # Karpenter takes a zone without a spot price as having no spot.
+    spot = region.spot_prices.get(instance.name, {}) if capacity_type == "spot" else {}
+    return tuple(sorted([zone for zone in zones if zone in spot] or zones))
+
+
 def shape_of(
     region: Region,
     instance: InstanceType,
     capacity_type: str,
     *,
-    zones: Iterable[str],
     nodes: int,
     gpus: int,
     idle_gpus: int,
     hourly_cost: float | None,
+    placed_zones: Iterable[str] = (),
 ) -> Shape:
     """Nodes of one type. The figures are for all of them together."""
     names = [device.name for info in instance.accelerators.values() for device in info.devices if device.name]
@@ -33,7 +42,8 @@ def shape_of(
         instance_type=instance.name,
         capacity_type=capacity_type,
         nodes=nodes,
-        zones=tuple(sorted(set(zones))),
+        zones=offered_zones(region, instance, capacity_type),
+        placed_zones=tuple(sorted(set(placed_zones))),
         gpu_name=names[0] if names else None,
         gpus=gpus,
         idle_gpus=idle_gpus,

@@ -16,36 +16,43 @@ Predict = Callable[[Region], CheckResult]
 _MOST_ALTERNATIVES = 5
 
 
-def plan_for_workloads(region: Region, predict: Predict) -> tuple[RegionPlan, CheckResult]:
-    """The plan, and the prediction behind its first option."""
+def plan_for_workloads(region: Region, predict: Predict, *, free_choice: bool) -> tuple[RegionPlan, CheckResult]:
+    """The plan, and the prediction with no type ruled out.
+
+    That prediction is the first option, unless the NodePools are still to be written (`free_choice`): then the best is.
+    """
     # With its quotas a prediction stops at the limit, and a plan is to say how far past it the need goes.
     unlimited = replace(region, quotas={})
     result = predict(unlimited)
     first = _option(region, result)
-    status, message = _status(result, first)
+    status, message = _status(result)
     options = [first] if result.nodes or status == "available" else []
-    if status in ("available", "needs-quota"):
-        others = {
-            _option(region, other, (f"if held to {name}",))
-            for name, other in _alternatives(unlimited, result, predict)
-            if all(workload.verdict == "schedulable" for workload in other.workloads)
-        }
-        ranked = sorted(others, key=lambda option: (thrift(option), option.notes))
-        options += [option for option in ranked if option.shapes != first.shapes]
+    if status == "available":
+        others = [
+            _option(region, other, () if free_choice else ("if held to these GPU types",))
+            for other in _alternatives(unlimited, result, predict)
+            if _status(other)[0] == "available"
+        ]
+        distinct = {option.shapes: option for option in [*others, first]}
+        options = sorted(
+            distinct.values(), key=lambda o: (not free_choice and o is not first, o.needs_quota, thrift(o))
+        )
+        status = "needs-quota" if options[0].needs_quota else status
     plan = RegionPlan(
         region=region.name, status=status, message=message, currency=region.currency, options=tuple(options)
     )
     return plan, result
 
 
-def _status(result: CheckResult, option: Option) -> tuple[Status, str]:
+def _status(result: CheckResult) -> tuple[Status, str]:
     stuck = [workload for workload in result.workloads if workload.verdict in ("pending", "partial")]
     troubled = stuck or [workload for workload in result.workloads if workload.verdict == "unknown"]
     if not troubled:
-        return "needs-quota" if option.needs_quota else "available", ""
+        return "available", ""
     first = troubled[0]
-    message = f"{first.id} is {first.verdict}" + (f" [{first.reasons[0].rule}]" if first.reasons else "")
-    message += f", and {len(troubled) - 1:,} more cannot be counted on." if troubled[1:] else "."
+    rule = f" [{first.reasons[0].rule}]" if first.reasons else ""
+    more = f", and {len(troubled) - 1:,} more would not run in full" if stuck[1:] else ""
+    message = f"{first.id} is {first.verdict}{rule}{more}."
     if not stuck:
         return "unknown", message
     return "partial" if any(workload.scheduled for workload in result.workloads) else "unavailable", message
@@ -63,7 +70,7 @@ def _option(region: Region, result: CheckResult, notes: tuple[str, ...] = ()) ->
             region,
             types.get(name) or InstanceType(name),
             capacity_type,
-            zones=(node.zone for node in nodes),
+            placed_zones=(node.zone for node in nodes),
             nodes=len(nodes),
             gpus=sum(node.gpus for node in nodes),
             idle_gpus=sum(node.idle_gpus for node in nodes),
@@ -74,24 +81,25 @@ def _option(region: Region, result: CheckResult, notes: tuple[str, ...] = ()) ->
     return option_of(region, shapes, notes)
 
 
-def _alternatives(region: Region, result: CheckResult, predict: Predict) -> Iterator[tuple[str, CheckResult]]:
-    """For a few accelerator types, the prediction in which every workload that can use that type has no other."""
+def _alternatives(region: Region, result: CheckResult, predict: Predict) -> Iterator[CheckResult]:
+    """The prediction with no accelerators but each workload's thriftiest type, then its second, and so on."""
     accelerated = {instance.name: instance for instance in region.types if instance.has_accelerator}
     used: dict[str, set[str]] = {}
     for node in result.nodes:
         for workload_id in node.pods if node.instance_type in accelerated else ():
             used.setdefault(workload_id, set()).add(node.instance_type)
     # A workload that an ordinary machine could take is on a GPU node only because there was room.
-    usable = {
-        workload.id: set(workload.instance_types)
+    choices = [
+        _candidates(region, [accelerated[name] for name in workload.instance_types]) or sorted(used[workload.id])
         for workload in result.workloads
         if workload.id in used and accelerated.keys() >= set(workload.instance_types)
-    }
-    for name in _candidates(region, [accelerated[name] for name in set().union(*usable.values())]):
-        kept = {name}.union(*(used[workload_id] for workload_id, names in usable.items() if name not in names))
+    ]
+    for rank in range(max(map(len, choices), default=0)):
+        kept = {names[min(rank, len(names) - 1)] for names in choices}
         if kept != set().union(*used.values()):
-            types = tuple(each for each in region.types if each.name in kept or each.name not in accelerated)
-            yield name, predict(replace(region, types=types))
+            yield predict(
+                replace(region, types=tuple(t for t in region.types if t.name in kept or t.name not in accelerated))
+            )
 
 
 def _candidates(region: Region, usable: list[InstanceType]) -> list[str]:
@@ -101,12 +109,13 @@ def _candidates(region: Region, usable: list[InstanceType]) -> list[str]:
         listed = next(iter(instance.accelerators.values())).devices
         return " ".join(device.name for device in listed), sum(device.count or 1 for device in listed) or 1
 
-    def cost(instance: InstanceType) -> tuple[bool, float, float, str]:
+    def cost(instance: InstanceType) -> tuple[float, float, str]:
         count = devices(instance)[1]
-        price = region.prices.get(instance.name, math.inf)
-        return instance.architecture == "arm64", price / count, instance.vcpus / count, instance.name
+        return region.prices.get(instance.name, math.inf) / count, instance.vcpus / count, instance.name
 
+    # Nothing says that the images run on arm64, so it is proposed only to a workload that has nothing else.
+    safe = [instance for instance in usable if instance.architecture != "arm64"] or usable
     cheapest: dict[tuple[str, int], str] = {}
-    for instance in sorted(usable, key=cost):
+    for instance in sorted(safe, key=cost):
         cheapest.setdefault(devices(instance), instance.name)
     return list(cheapest.values())[:_MOST_ALTERNATIVES]

@@ -25,7 +25,9 @@ class Shape(Struct, frozen=True, kw_only=True):
     capacity_type: str
     nodes: int
     zones: tuple[str, ...]
-    """For a number of GPUs, the zones that offer it; for manifests, those in which the nodes were placed."""
+    """The zones that offer it."""
+    placed_zones: tuple[str, ...]
+    """For manifests, the zones to which the prediction sent the nodes."""
     gpu_name: str | None
     gpus: int
     idle_gpus: int
@@ -72,7 +74,7 @@ class RegionPlan(Struct, frozen=True, kw_only=True):
     """Why not everything can run, or why that is not known."""
     currency: str
     options: tuple[Option, ...] = ()
-    """The first is the best for a number of GPUs, and Karpenter's likeliest choice for manifests."""
+    """The best comes first, unless there are NodePools: then Karpenter's likeliest choice does."""
 
 
 class PlanResult(Struct, frozen=True, kw_only=True):

@@ -86,7 +86,7 @@ def _hardware(instance: InstanceType) -> Capability:
         gpu_fraction=_only(gpus).gpu_partition_size,
         gpu_memory_mib=_only(gpus).memory_info.mib,
         gpu_total_memory_mib=instance.gpu_info.total_mib if instance.gpu_info else None,
-        karpenter_gpus=_believed_gpus(instance),
+        karpenter_gpus=believed_gpus(instance),
         allocatable_cpu_m=_MODEL.allocatable("cpu", instance) if modelled and instance.vcpus else None,
         allocatable_memory_mib=(
             max(0, _MODEL.allocatable("memory", instance) // MIB) if modelled and instance.memory_mib and pods else None
@@ -110,7 +110,8 @@ def _only(devices: Sequence[Device]) -> Device:
     return devices[0] if len(devices) == 1 else Device()
 
 
-def _believed_gpus(instance: InstanceType) -> int | None:
+def believed_gpus(instance: InstanceType) -> int | None:
+    """The GPUs that Karpenter would give the type, or None if its record does not tell."""
     if any(gpu.count is None or (gpu.count and not gpu.manufacturer) for gpu in instance.gpus):
         return None
     if instance.gpu_info and not instance.gpus:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterable
 from msgspec import Struct
 
 from auditor.errors import AuditorError
-from auditor.model.instance import Device, InstanceType
+from auditor.model.instance import InstanceType
 from auditor.nodes.labels import kebab
 
 _MEMORY = re.compile(r"([0-9]{1,9}(?:\.[0-9]{1,9})?) ?(|gb?|gib?|mib?)", re.IGNORECASE)
@@ -23,11 +23,7 @@ def gigabytes_as_sold(mib: int) -> float:
 
 def devices_on(instance: InstanceType) -> int:
     """The GPUs that the operating system sees, a part of a card being one."""
-    return sum(1 if gpu.count == 0 and not gpu.logical_gpu_count else _reported(gpu) for gpu in instance.gpus)
-
-
-def _reported(gpu: Device) -> int:
-    return gpu.logical_gpu_count or gpu.count or 0
+    return sum(gpu.logical_gpu_count or gpu.count or 1 for gpu in instance.gpus)
 
 
 class TypeFilter(Struct, frozen=True, kw_only=True):

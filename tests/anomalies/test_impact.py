@@ -18,8 +18,9 @@ def news(old, new):
 
 def test_findings_on_your_types_come_before_errors_elsewhere():
     result = auditor.audit(catalog(region("g6e.xlarge"), region("trn3.*", name="us-east-2")), manifests=FLEET)
-    assert [(each.rule, each.affects) for each in result.relevant] == [("gpu-memory-below-marketed", (POOL,))]
-    assert [each.severity for each in result.findings[:2]] == ["warning", "error"]
+    assert {(each.subject, each.affects) for each in result.relevant} == {("g6e.xlarge", (POOL,))}
+    assert result.findings[: len(result.relevant)] == result.relevant
+    assert (result.findings[0].severity, result.findings[len(result.relevant)].severity) == ("warning", "error")
     assert audit_text(result).startswith(f"In {POOL}:")
 
 

@@ -36,11 +36,12 @@ def test_the_first_option_is_what_check_predicts():
     launched = auditor.check([FLEET], region=TOKYO, catalog=catalog(region("g6*"))).nodes
     assert nodes(first) == {name: [n.instance_type for n in launched].count(name) for name in nodes(first)}
     assert sum(shape.gpus - shape.idle_gpus for shape in first.shapes) == 8
+    assert (first.shapes[0].zones, first.shapes[0].placed_zones) == ((f"{TOKYO}a", f"{TOKYO}c"), (f"{TOKYO}c",))
 
 
-def test_alternatives_change_the_type_of_one_workload_and_keep_the_other_running():
+def test_the_first_alternative_has_each_workload_on_its_thriftiest_type():
     options = plan(FLEET, region("g6.*", "g6e.*")).options
-    assert any(nodes(each).get("g6e.xlarge") == 6 for each in options)
+    assert nodes(options[1]) == {"g6e.xlarge": 6, "g6.xlarge": 2}
     assert len({each.shapes for each in options}) == len(options) > 2
     assert {sum(shape.gpus - shape.idle_gpus for shape in each.shapes) for each in options} == {8}
 
@@ -62,7 +63,7 @@ def test_workloads_without_a_nodepool_get_open_ones():
     result = auditor.plan(TRAINING, regions="us-west-2", gpu_names="l40s")
     assert "no NodePool" in result.notes[0]
     assert result.regions[0].status == "available"
-    assert {"g6e.2xlarge": 12} in [nodes(each) for each in result.regions[0].options]
+    assert nodes(result.regions[0].options[0]) == {"g6e.2xlarge": 12}
 
 
 @pytest.mark.parametrize(
@@ -102,3 +103,10 @@ def test_standard_input_serves_every_region():
 )
 def test_flags_that_contradict_the_manifests_are_refused(flag, message):
     assert message in cli("plan", FLEET, flag, exit_code=2)
+
+
+def test_the_config_gives_variables_and_does_not_move_the_plan_to_its_region(tmp_path, monkeypatch):
+    (tmp_path / "job.yaml").write_text(TRAINING.read_text().replace("parallelism: 12", "parallelism: ${WORKERS}"))
+    (tmp_path / "auditor.toml").write_text('region = "eu-west-1"\n[variables]\nWORKERS = "3"\n')
+    monkeypatch.chdir(tmp_path)
+    assert cli("plan", "job.yaml", "--region=us-west-2").startswith("3 x Job/ml/fine-tune: available in us-west-2.")

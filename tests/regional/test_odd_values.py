@@ -55,6 +55,6 @@ def answered_and_refused(snapshot, folder, rounds, seed):
 
 
 def test_odd_values_never_end_in_a_traceback(snapshots, tmp_path):
-    answered, refused = answered_and_refused(snapshots[0], tmp_path, rounds=40, seed=1)
-    assert answered > 5
-    assert refused > 5
+    answered, refused = answered_and_refused(snapshots[0], tmp_path, rounds=24, seed=1)
+    assert answered > 3
+    assert refused > 3

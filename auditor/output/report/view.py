@@ -97,9 +97,10 @@ class View:
         """What was examined."""
         result = self.result
         gpus = sum(row.cheapest.accelerator_kind == "gpu" for row in self.types)
+        share = "all" if gpus == result.instance_types else f"{gpus:,}"
         pools = f" Read against {enumerate_briefly(result.nodepools)}." if result.nodepools else ""
         return (
-            f"{counted(result.instance_types, 'instance type')}, {gpus:,} of them with GPUs, "
+            f"{counted(result.instance_types, 'instance type')}, {share} of them with GPUs, "
             f"in {counted(len(result.regions), 'region')}.{pools}"
         )
 
