@@ -127,14 +127,14 @@ def _anomaly_changes(pair: Pair, old_facts: list[Fact], new_facts: list[Fact]) -
 
 def _comparable(pair: Pair, facts: list[Fact], zones: Callable[[list[str]], set[str]]) -> dict[tuple[str, str], Fact]:
     """The errors and warnings that both sides could have shown, by rule and subject."""
-    whole = all(map(is_whole, (*pair.old.types, *pair.new.types)))
+    whole_regions = any(map(is_whole, pair.old.types)) and any(map(is_whole, pair.new.types))
     kept = {}
     for fact in serious(facts):
         if fact.rule in _NEED_OFFERINGS and not pair.have_zones:
             continue
         records = [types[fact.subject] for types in (pair.old_types, pair.new_types) if fact.subject in types]
         counted = all(each.gpus and each.gpus[0].count is not None for each in records)
-        if whole or (fact.rule == "gpu-count-zero" and counted):
+        if (whole_regions and all(map(is_whole, records))) or (fact.rule == "gpu-count-zero" and counted):
             subject = zones([fact.subject]).pop() if fact.rule == "zones-without-gpu" else fact.subject
             kept[fact.rule, subject] = fact
     return kept

@@ -64,5 +64,5 @@ def _zones(region: Region, accelerated: Sequence[InstanceType]) -> Iterator[Fact
             without_gpu.difference_update(offering)
         if len(offering) == 1 < len(zones):
             yield Fact("accelerator-single-zone", {"zones": offering}, subject=instance.name)
-    if without_gpu and all(map(is_whole, region.types)):
+    if without_gpu and any(map(is_whole, region.types)):
         yield from (Fact("zones-without-gpu", subject=zone) for zone in sorted(without_gpu))

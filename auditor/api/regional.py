@@ -42,8 +42,13 @@ def regions_of(catalog: Catalog) -> list[Region]:
 
 
 def check_regions(manifests: "Manifests | None", catalog: Catalog) -> dict[str, CheckResult]:
-    """The manifests' prediction in each region, or nothing without manifests."""
-    return {name: manifests.predict(catalog, name) for name in catalog.regions} if manifests else {}
+    """The manifests' prediction in each region, on types and zones alone; nothing without manifests."""
+    if manifests is None:
+        return {}
+    # Quota in use moves every day, and counts these very workloads; a price list may be denied for one week.
+    # Either would flip a verdict with nothing changed at EC2.
+    steady = catalog.changed(lambda region: replace(region, quotas={}, prices={}, spot_prices={}))
+    return {name: manifests.predict(steady, name) for name in catalog.regions}
 
 
 def pool_ids(checks: dict[str, CheckResult]) -> tuple[str, ...] | None:

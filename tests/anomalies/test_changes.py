@@ -132,3 +132,8 @@ def test_snapshots_given_the_wrong_way_round_are_pointed_out():
     later.info = replace(later.info, collected_at="2026-12-21T06:00:00Z")
     assert "reversed" in diff_text(auditor.diff(later, earlier))
     assert "reversed" not in diff_text(auditor.diff(earlier, later))
+
+
+def test_one_incomplete_record_does_not_hide_news_of_the_others():
+    old = edited(region("g4dn.xlarge", "g5.xlarge", "m5.large"), "m5.large", projected)
+    assert ("anomaly-new", "warning", "g5.xlarge") in changes(old, withdrawn(old, "g5.xlarge", f"{TOKYO}c"))

@@ -1,6 +1,7 @@
 import pytest
 
 import auditor
+from auditor.model.region import Quota
 from auditor.output.audit import audit_text
 from auditor.output.diff import diff_text
 from tests.guides import ROOT
@@ -68,3 +69,8 @@ def test_a_pool_gains_an_anomalous_type_that_is_new_or_that_it_did_not_allow():
 def test_manifests_without_a_nodepool_are_refused_so_that_a_job_cannot_pass_for_ever():
     with pytest.raises(auditor.AuditorError, match="no NodePool"):
         auditor.audit(regions=TOKYO, manifests=FLEET.with_name("training.yaml"))
+
+
+def test_quota_in_use_changes_no_verdict():
+    free, taken = (region(*USUAL, quotas={"L-DB2E81BA": Quota("L-DB2E81BA", 64, used)}) for used in (0, 64))
+    assert news(free, taken) == []

@@ -99,3 +99,14 @@ def test_a_folder_that_cannot_be_made_is_named(tmp_path):
     (tmp_path / "file").touch()
     message = cli("report", "--region", TOKYO, "--output-dir", tmp_path / "file" / "in", exit_code=2)
     assert "cannot make the folder" in message
+
+
+def test_aws_cli_output_that_names_no_region_stands_for_the_region_beside_it(tmp_path, snapshots):
+    records = json.loads(snapshots[0].read_text())["instance_types"]
+    (tmp_path / "types.json").write_text(json.dumps({"InstanceTypes": [records["g6f.large"], records["g6.xlarge"]]}))
+    alone = auditor.report(tmp_path / "types.json")
+    assert (alone.regions, alone.availability[0].zones) == (("unknown",), None)
+    assert "| unknown | offered | offered |" in report_markdown(View(alone))
+    result = auditor.report(snapshots[0], regions=TOKYO, previous=tmp_path / "types.json", manifests=FLEET)
+    assert result.diff.regions == (TOKYO,)
+    assert {each.kind for each in result.diff.changes} & {"zone-added", "zone-removed", "nodepool-lost-zone"} == set()
