@@ -8,7 +8,12 @@ from auditor.model.fact import Fact
 from auditor.model.selectors import Selector
 from auditor.scheduling.templates import Template
 
-_DOUBTFUL = {("type-not-in-catalog", ""), ("node-group-unavailable", ""), ("node-group-unavailable", "launch-template")}
+_DOUBTFUL = {
+    ("type-not-in-catalog", ""),
+    ("node-group-unavailable", ""),
+    ("node-group-unavailable", "launch-template"),
+    ("unresolved-placeholder", ""),
+}
 
 
 class Distance(IntEnum):
@@ -40,7 +45,7 @@ class Cause(Struct, frozen=True, eq=False):
 
     @property
     def in_doubt(self) -> bool:
-        """Whether the only obstacle is a type that the catalog lacks, or that a launch template hides."""
+        """Whether the only obstacle is a type that the catalog lacks, or that the input does not tell."""
         return all((fact.rule, fact.case) in _DOUBTFUL for fact in self.facts)
 
 

@@ -188,7 +188,7 @@ def _eksctl_zones(group: Field, root: Field) -> tuple[str, ...]:
 
 def _eksctl_types(group: Field, selector: InstanceSelector | None) -> tuple[str, ...]:
     listed = _texts(group["instanceTypes"]) or _texts(group["instancesDistribution"]["instanceTypes"])
-    default = "" if selector or group["launchTemplate"] or group.reading.doubts else "m5.large"
+    default = "" if selector or group["launchTemplate"] else "m5.large"
     single = _text(group["instanceType"], default)
     return listed or ((single,) if single else ())
 

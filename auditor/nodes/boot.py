@@ -14,7 +14,7 @@ from auditor.model.origin import Origin
 from auditor.model.pod import Pod
 from auditor.model.quantity import ONE
 from auditor.model.settings import DEFAULT_KUBERNETES, Settings, format_version
-from auditor.nodes import drivers, existing, kubelet, stack_findings
+from auditor.nodes import drivers, existing, groups, kubelet, stack_findings
 from auditor.nodes.cards import gpus_by
 from auditor.nodes.discovery import ALL_OPERANDS, CARD_LABELS, label_setter
 from auditor.nodes.images import Image, image_for, never_built, no_image
@@ -72,6 +72,7 @@ class Booter:
         pods = [group.pod for workload in cluster.workloads for group in workload.groups]
         self._uses_claims = any(pod.claims for pod in pods)
         self._requested = {resource for pod in pods for resource in pod.requests}
+        self._zones_asked = groups.zones_asked_for(pods) if cluster.node_groups else []
         declared = {resource for overlay in cluster.overlays for resource in overlay.capacity}
         self._nvidia_names = sorted(
             name for name in {keys.NVIDIA_GPU, *self._requested, *declared} if vendor_of(name) is NVIDIA
@@ -93,8 +94,12 @@ class Booter:
         for vendor, counts in self._other_devices(machine):
             self._start_plugin(node, vendor, counts)
         self._start_kubelet(node)
+        if isinstance(machine.source, NodeGroup) and not machine.source.zones:
+            zone = groups.zone_in_doubt(machine, self._zones_asked, log)
+            node.labels |= zone
+            node.record(zone, log)
         added = {key: value for key, value in node.labels.items() if machine.labels.get(key) != value}
-        for key in added.keys() & machine.labels.keys():
+        for key in filter(label_setter, added.keys() & machine.labels.keys()):
             details = {"key": key, "declared": machine.labels[key], "real": added[key], "setter": label_setter(key)}
             node.faults[key] = (Fact("label-overwritten", details, machine.origin, machine.owner),)
         daemons = tuple(daemon for daemon in self._cluster.daemon_sets if daemon_runs_on(daemon, node.site))
@@ -181,8 +186,6 @@ class Booter:
 
     def _join_obstacles(self, node: _Outcome) -> Iterator[Fact | None]:
         source, image = node.machine.source, node.image
-        if isinstance(source, NodeGroup):
-            yield from source.doubts
         if image.system != "Bottlerocket" or node.auto_mode:
             return
         yield drivers.join_obstacle(image, node.machine.instance, self._kubernetes(source), source.id)

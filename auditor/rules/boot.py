@@ -238,6 +238,7 @@ _IMAGES = (
             "mig-setting": "The MIG profile in the settings of {subject} is not known for the {card} card.",
             "two-plugins": "Two NVIDIA device plugins with different settings run on the nodes of {subject}. The "
             "last to register wins.",
+            "zone": "The input does not say in which zones the nodes of {subject} are.",
             "efa": "The launch template of {subject} decides whether its nodes have EFA interfaces.",
             "raid0": "Karpenter counts local disks for {subject}, but on a Custom AMI only its userData can set up "
             "the RAID0 that ephemeral-storage needs.",
@@ -308,8 +309,7 @@ _GROUPS = (
         "The catalog has none of the types of {subject} in {region}: {types}.",
         {
             "zones": "{subject} is in {zones}, where EC2 offers none of its types: {types}.",
-            "launch-template": "The instance type of {subject} is in a launch template or a placeholder, which the "
-            "input does not hold.",
+            "launch-template": "The instance type of {subject} is in a launch template, which the input does not hold.",
         },
     ),
     Rule(

@@ -9,7 +9,7 @@ from auditor.model.taints import untolerated
 
 MOST_DEVICES = 32
 """The API holds no more results for one claim."""
-_MOST_STEPS = 50_000
+_MOST_STEPS = 20_000
 
 Pick = tuple[int, DeviceRequest, Device]
 """The index of a claim, one of its requests, and a device for it."""
@@ -53,10 +53,13 @@ class DeviceSearch:
         self._counters_left = counters_left
         self._requests = [(index, options) for index, claim in enumerate(claims) for options in claim.requests]
         self._picks: list[Pick] = []
+        self._held: set[Device] = set()
         self._steps = 0
 
     def run(self) -> list[Pick] | None:
         """A device for every need, or None."""
+        if self._outnumbered():
+            return None
         # A stack of generators, since a pod may have more requests than Python has frames.
         stack: list[Iterator[bool]] = []
         while len(stack) < len(self._requests):
@@ -66,6 +69,21 @@ class DeviceSearch:
                 if not stack:
                     return None
         return list(self._picks)
+
+    def _outnumbered(self) -> bool:
+        """Whether the requests together want more devices than suit any of them, which backtracking is slow to see."""
+        exact = [options[0] for _, options in self._requests if len(options) == 1 and not options[0].admin]
+        if len(exact) < 2:
+            return False
+        suitable = [candidate for request in exact for candidate in self._candidates(request)]
+        if any(isinstance(verdict, Fact) for _, verdict in suitable):
+            return False
+        return sum(request.count or 1 for request in exact) > len({device for device, _ in suitable})
+
+    def _spend(self, steps: int) -> None:
+        self._steps += steps
+        if self._steps > _MOST_STEPS:
+            raise SearchTooLong
 
     def _ways(self, claim: int, options: Sequence[DeviceRequest]) -> Iterator[bool]:
         """Stops with each way of meeting the request in `_picks`."""
@@ -79,13 +97,12 @@ class DeviceSearch:
                 yield from self._choose(claim, request, candidates, count)
 
     def _candidates(self, request: DeviceRequest) -> list[tuple[Device, bool | Fact]]:
+        self._spend(len(self._devices) // 4)
         devices = (each for each in self._devices if request.count is None or self._is_open(request, each))
         return [(device, verdict) for device in devices if (verdict := self._judge(request, device)) is not False]
 
     def _is_open(self, request: DeviceRequest, device: Device) -> bool:
-        if request.admin:
-            return True
-        return self._is_free(device) and not any(pick[2] is device and not pick[1].admin for pick in self._picks)
+        return request.admin or (device not in self._held and self._is_free(device))
 
     def _choose(
         self, claim: int, request: DeviceRequest, candidates: Sequence[tuple[Device, bool | Fact]], count: int
@@ -94,14 +111,15 @@ class DeviceSearch:
             yield True
             return
         for index, (device, verdict) in enumerate(candidates[: max(0, len(candidates) - count + 1)]):
-            self._steps += 1
-            if self._steps > _MOST_STEPS:
-                raise SearchTooLong
+            self._spend(1)
             if isinstance(verdict, Fact):
                 raise SelectorFailed(verdict)
             if self._suits(claim, request, device):
                 self._picks.append((claim, request, device))
+                held = set() if request.admin else {device}
+                self._held |= held
                 yield from self._choose(claim, request, candidates[index + 1 :], count - 1)
+                self._held -= held
                 self._picks.pop()
 
     def _suits(self, claim: int, request: DeviceRequest, device: Device) -> bool:

@@ -83,6 +83,10 @@ class DeviceAllocator:
         for device in self._all:
             self._local.setdefault(device.node, []).append(device)
         self._roaming = self._local.pop("", [])
+        seen = Counter((each.driver, each.pool) for each in devices.slices)
+        self._incomplete = {
+            key for each in devices.slices if seen[key := (each.driver, each.pool)] < each.slices_in_pool
+        }
         self._taken: set[DeviceId] = {held for claim in devices.claims.values() for held in claim.allocated or ()}
         self._counters_left: Counter[CounterId] = Counter()
         for each in devices.slices:
@@ -96,6 +100,8 @@ class DeviceAllocator:
             if claim.allocated is not None
         }
         self._needs: dict[Pod, _Needs] = {}
+        self._faults: dict[Pod, Fact | None] = {}
+        self._selectors_fail = False
         self._verdicts: dict[tuple[DeviceRequest, Device], bool | Fact] = {}
         self._full: set[tuple[Pod, str]] = set()
         self._met: dict[Pod, list[Fact]] = {}
@@ -106,8 +112,11 @@ class DeviceAllocator:
 
     def fault(self, pod: Pod) -> Fact | None:
         """What keeps the pod off every node: a missing class, claim or template, or a selector that fails."""
-        if fault := self._needs_of(pod).fault:
-            return fault
+        if pod not in self._faults:
+            self._faults[pod] = self._needs_of(pod).fault or self._failure_anywhere(pod)
+        return self._faults[pod]
+
+    def _failure_anywhere(self, pod: Pod) -> Fact | None:
         for node in self._nodes:
             if (
                 self.publishes(node.name)
@@ -141,12 +150,15 @@ class DeviceAllocator:
                 places = [_only(each.node) if each.node else each.terms for each in held]
                 self._holdings[claim.id] = _Holding([_only(node_name)] if claim.requests and not held else places, 0)
             self._holdings[claim.id].consumers += 1
+        if self._selectors_fail:
+            # The next search goes further down the list of devices, and may reach one on which a selector fails.
+            self._faults.clear()
 
     def explain(self, pod: Pod) -> tuple[Fact, ...]:
         """Why no further replica gets its devices."""
         needs = self._needs_of(pod)
-        if needs.fault:
-            return (needs.fault,)
+        if fault := self.fault(pod):
+            return (fault,)
         facts = list(self._met.get(pod, ()))
         for claim in needs.shared:
             if claim.id in self._holdings:
@@ -208,6 +220,7 @@ class DeviceAllocator:
         verdict = cel.evaluate(selector.expression, device)
         if isinstance(verdict, bool):
             return verdict
+        self._selectors_fail = True
         fact = _selector_fact(selector, verdict)
         return True if fact.rule == "claim-unknown" and self._doubts.grants(fact) else fact
 
@@ -219,6 +232,9 @@ class DeviceAllocator:
         devices = self._local.get(node_name, []) + [
             device for device in self._roaming if _within(device.terms, node_name, labels)
         ]
+        wants_all = any(each.count is None for claim in claims for options in claim.requests for each in options)
+        if wants_all and any(device.id[:2] in self._incomplete for device in devices):
+            return None
         return DeviceSearch(claims, devices, self._judge, self._is_free, self._counters_left).run()
 
     def _is_free(self, device: Device) -> bool:
@@ -226,7 +242,7 @@ class DeviceAllocator:
 
     def _plan(self, pod: Pod, node_name: str, labels: Labels, unpublished: bool) -> list[Pick] | None:
         needs = self._needs_of(pod)
-        if needs.fault or (pod, node_name) in self._full:
+        if self.fault(pod) or (pod, node_name) in self._full:
             return None
         for claim in needs.shared:
             if (holding := self._holdings.get(claim.id)) and (

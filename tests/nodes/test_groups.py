@@ -1,0 +1,234 @@
+"""Node groups from eksctl and from EKS, with and without Cluster Autoscaler."""
+
+import pytest
+
+from tests.nodes.objects import CHART_AFFINITY, DEDICATED, GPU, app, check, daemon, manifest, node, plugin
+
+AUTOSCALER = app({}, name="autoscaler", image="registry.k8s.io/autoscaling/cluster-autoscaler:v1.34.1")
+TAG = "k8s.io/cluster-autoscaler/node-template/"
+ZONE = "topology.kubernetes.io/zone"
+EFA = "vpc.amazonaws.com/efa"
+SYSTEM = node("system", provider="aws:///us-east-1a/i-0123")
+EMPTY = {"minSize": 0, "maxSize": 3}
+
+
+def eksctl(key="managedNodeGroups", version="1.34", **group):
+    config = manifest(
+        "eksctl.io/v1alpha5", "ClusterConfig", "demo", **{key: [{"name": "gpu", "instanceType": "g5.xlarge", **group}]}
+    )
+    config["metadata"] |= {"region": "us-east-1", "version": version}
+    return config
+
+
+def described(desired=1, most=3, **group):
+    usual = {"nodegroupName": "gpu", "instanceTypes": ["g5.xlarge"], "amiType": "AL2023_x86_64_NVIDIA"}
+    return {"nodegroup": usual | {"scalingConfig": {"minSize": 0, "desiredSize": desired, "maxSize": most}} | group}
+
+
+@pytest.mark.parametrize(
+    ("sizes", "nodes"),
+    [({}, 2), ({"minSize": 3}, 3), ({"desiredCapacity": 1}, 1), ({"minSize": 1, "maxSize": 5}, 1), ({"maxSize": 1}, 1)],
+)
+def test_a_group_stays_at_its_desired_size(sizes, nodes):
+    checked = check(eksctl(**sizes), app(replicas=9))
+    assert (checked.app.scheduled, checked.nodes) == (nodes, 0)
+
+
+def test_nodes_of_the_input_are_among_the_desired():
+    member = node(resources={GPU: "1"}, labels={"eks.amazonaws.com/nodegroup": "gpu"})
+    assert check(described(2), member, plugin(), app(replicas=9)).app.scheduled == 2
+
+
+def test_eksctl_installs_a_plugin_that_tolerates_the_groups_taints_and_eks_none():
+    assert "eksctl" in check(eksctl(taints=[DEDICATED]), app()).expect("schedulable").findings["plugin-assumed"]
+    check(eksctl(instanceType="inf2.xlarge"), app({"aws.amazon.com/neuron": 1})).expect("schedulable")
+    check(described(), app()).expect("pending", "[plugin-missing]")
+
+
+@pytest.mark.parametrize(
+    ("ami_type", "instance_type", "verdict"),
+    [
+        ("AL2023_x86_64_NVIDIA", "g5.xlarge", "schedulable"),
+        ("AL2023_ARM_64_NVIDIA", "g5g.xlarge", "schedulable"),
+        ("AL2_x86_64_GPU", "g5.xlarge", "schedulable"),
+        ("BOTTLEROCKET_x86_64_NVIDIA_FIPS", "g5.xlarge", "schedulable"),
+        ("AL2023_x86_64_NVIDIA", "g6f.xlarge", "schedulable"),
+        ("AL2023_x86_64_NVIDIA", "g5g.xlarge", "pending"),
+        ("AL2023_x86_64_STANDARD", "g5.xlarge", "pending"),
+        ("AL2023_x86_64_NEURON", "g5.xlarge", "pending"),
+        ("BOTTLEROCKET_x86_64", "g5.xlarge", "pending"),
+        ("WINDOWS_CORE_2022_x86_64", "g5.xlarge", "pending"),
+        ("CUSTOM", "g5.xlarge", "unknown"),
+    ],
+)
+def test_the_ami_type_decides_the_driver(ami_type, instance_type, verdict):
+    check(described(amiType=ami_type, instanceTypes=[instance_type]), plugin(), app()).expect(verdict)
+
+
+@pytest.mark.parametrize(
+    ("group", "verdict"),
+    [
+        ({"amiFamily": "Bottlerocket"}, "schedulable"),
+        ({"amiFamily": "Ubuntu2404"}, "pending"),
+        ({"ami": "ami-0123"}, "unknown"),
+    ],
+)
+def test_eksctls_image_follows_the_type(group, verdict):
+    check(eksctl(**group), app()).expect(verdict)
+
+
+def test_a_groups_own_version_and_release_count():
+    check(described(version="1.35"), plugin(affinity=CHART_AFFINITY), app()).expect("schedulable")
+    old = described(instanceTypes=["g6f.xlarge"], releaseVersion="1.32.3-20250519")
+    check(old, plugin(), app()).expect("pending", "GRID")
+
+
+def test_bottlerocket_settings_of_an_eksctl_group_share_its_gpus():
+    nvidia = {"device-sharing-strategy": "time-slicing", "time-slicing": {"replicas": 3}}
+    group = eksctl(amiFamily="Bottlerocket", bottlerocket={"settings": {"kubelet-device-plugins": {"nvidia": nvidia}}})
+    assert check(group, app({GPU + ".shared": 1}, 9)).app.scheduled == 6
+
+
+@pytest.mark.parametrize(
+    ("label", "verdict"),
+    [
+        ({"eks.amazonaws.com/nodegroup": "gpu"}, "schedulable"),
+        ({"eks.amazonaws.com/capacityType": "SPOT"}, "schedulable"),
+        ({"alpha.eksctl.io/cluster-name": "demo"}, "schedulable"),
+        ({ZONE: "us-east-1b"}, "schedulable"),
+        ({ZONE: "us-east-1a"}, "pending"),
+        ({"karpenter.k8s.aws/instance-family": "g5"}, "pending"),
+    ],
+    ids=str,
+)
+def test_nodes_get_the_labels_of_eks_and_none_of_karpenters(label, verdict):
+    check(eksctl(spot=True, availabilityZones=["us-east-1b"]), app(nodeSelector=label)).expect(verdict)
+
+
+def test_the_zones_of_a_description_are_not_known():
+    check(described(subnets=["subnet-0123"]), plugin(), app(nodeSelector={ZONE: "us-east-1a"})).expect(
+        "unknown", "zone"
+    )
+    check(described(subnets=["subnet-0123"]), plugin(), app(nodeSelector={ZONE: "us-east-1b"})).expect(
+        "unknown", "zone"
+    )
+
+
+@pytest.mark.parametrize(
+    "group",
+    [
+        eksctl(taints=[DEDICATED]),
+        eksctl("nodeGroups", taints={"dedicated": "ml:NoSchedule"}),
+        described(taints=[DEDICATED | {"effect": "NO_SCHEDULE"}]),
+    ],
+)
+def test_taints_are_read_in_each_form(group):
+    check(group, app({}, tolerations=[])).expect("pending", "dedicated")
+
+
+@pytest.mark.parametrize(
+    ("key", "group", "pods"),
+    [
+        ("managedNodeGroups", {"instanceType": "m5.large"}, 29),
+        ("managedNodeGroups", {"instanceType": "m5.4xlarge"}, 110),
+        ("managedNodeGroups", {"instanceType": "m5.24xlarge"}, 250),
+        ("nodeGroups", {"instanceType": "m5.4xlarge"}, 234),
+        ("managedNodeGroups", {"maxPodsPerNode": 7}, 7),
+    ],
+)
+def test_a_managed_group_caps_its_pods(key, group, pods):
+    assert check(eksctl(key, desiredCapacity=1, **group), app({}, 300)).app.scheduled == pods
+
+
+def test_the_disk_is_80_gib_under_eksctl_and_20_otherwise():
+    check(eksctl(), app({"ephemeral-storage": "60Gi"})).expect("schedulable")
+    check(described(), app({"ephemeral-storage": "60Gi"})).expect("pending")
+
+
+def test_efa_must_be_enabled():
+    check(eksctl(instanceType="c5n.18xlarge", efaEnabled=True), app({EFA: 1})).expect("schedulable")
+    efa = daemon("efa", "example.com/aws-efa-k8s-device-plugin:v0.5")
+    check(eksctl(instanceType="c5n.18xlarge"), efa, app({EFA: 1})).expect("pending", "efaEnabled")
+
+
+def test_an_instance_selector_picks_the_type():
+    group = eksctl(instanceType=None, instanceSelector={"vCPUs": 48, "memory": "192", "gpus": 4})
+    check(group, app({GPU: 4})).expect("schedulable")
+
+
+@pytest.mark.parametrize(
+    "group", [described(instanceTypes=None, launchTemplate={"id": "lt-0123"}), described(instanceTypes=["g99.xlarge"])]
+)
+def test_a_type_that_is_not_known_is_unknown(group):
+    check(group, plugin(), app()).expect("unknown", "[node-group-unavailable]")
+
+
+def test_a_placeholder_in_a_group_is_unknown():
+    check(eksctl(desiredCapacity="${NODES}"), app()).expect("unknown", "NODES")
+    check(eksctl(instanceType="${TYPE}"), app()).expect("unknown")
+
+
+def test_a_degraded_group_is_warned_of():
+    group = described(status="DEGRADED", health={"issues": [{"code": "AsgInstanceLaunchFailures"}]})
+    assert "AsgInstanceLaunchFailures" in check(group, plugin(), app()).findings["node-group-unhealthy"]
+
+
+@pytest.mark.parametrize("group", [{"minSize": 3, "maxSize": 1}, {"amiFamily": "Debian"}, {"taints": [{"key": "a"}]}])
+def test_what_eksctl_refuses_is_invalid(group):
+    assert check(eksctl(**group), app()).result.invalid == ("NodeGroup/gpu",)
+
+
+def test_the_autoscaler_grows_a_group_to_its_maximum():
+    checked = check(SYSTEM, AUTOSCALER, described(0), plugin(), app(replicas=5)).expect("partial")
+    assert (checked.app.scheduled, checked.nodes) == (3, 3)
+
+
+@pytest.mark.parametrize(
+    ("group", "wanted", "verdict"),
+    [
+        (eksctl(instanceType="g6f.xlarge", **EMPTY), app(), "pending"),
+        (eksctl(instanceType="g6f.xlarge", minSize=1, maxSize=3), app(replicas=3), "schedulable"),
+        (eksctl(instanceType="g6f.xlarge", tags={TAG + "resources/" + GPU: "1"}, **EMPTY), app(), "schedulable"),
+        (eksctl(instanceType="inf2.xlarge", **EMPTY), app({"aws.amazon.com/neuron": 1}), "pending"),
+        (eksctl(**EMPTY), app({GPU: 1, "ephemeral-storage": "1Gi"}), "pending"),
+        (eksctl(instanceTypes=["g5.xlarge", "g5.12xlarge"], **EMPTY), app({GPU: 4}), "pending"),
+        (
+            eksctl(availabilityZones=["us-east-1a", "us-east-1b"], **EMPTY),
+            app(nodeSelector={ZONE: "us-east-1b"}),
+            "pending",
+        ),
+        (eksctl(labels={"team": "ml"}, **EMPTY), app(nodeSelector={"team": "ml"}), "schedulable"),
+        (eksctl("nodeGroups", labels={"team": "ml"}, **EMPTY), app(nodeSelector={"team": "ml"}), "pending"),
+        (
+            eksctl("nodeGroups", labels={"team": "ml"}, propagateASGTags=True, **EMPTY),
+            app(nodeSelector={"team": "ml"}),
+            "schedulable",
+        ),
+        (
+            eksctl("nodeGroups", labels={"team": "ml"}, tags={TAG + "label/team": "ml"}, **EMPTY),
+            app(nodeSelector={"team": "ml"}),
+            "schedulable",
+        ),
+    ],
+    ids=[
+        "g6f",
+        "g6f with a node",
+        "resource tag",
+        "neuron",
+        "storage",
+        "first type",
+        "first zone",
+        "managed label",
+        "self-managed label",
+        "propagated",
+        "label tag",
+    ],
+)
+def test_the_autoscaler_acts_on_its_belief_about_an_empty_group(group, wanted, verdict):
+    check(SYSTEM, AUTOSCALER, group, wanted).expect(verdict, "Autoscaler" if verdict == "pending" else "")
+
+
+def test_the_autoscaler_misses_a_taint_without_a_value_and_launches_in_vain():
+    cluster = [SYSTEM, AUTOSCALER, app(tolerations=[])]
+    assert check(cluster, eksctl(taints=[DEDICATED], **EMPTY)).expect("pending").nodes == 0
+    assert check(cluster, eksctl(taints=[DEDICATED | {"value": ""}], **EMPTY)).expect("pending").nodes == 1

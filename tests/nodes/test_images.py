@@ -1,0 +1,198 @@
+"""Which image a type boots, and whether its driver runs the hardware."""
+
+import pytest
+
+from tests.nodes.objects import GPU, among, app, check, daemon, node_class, operator, overlay, plugin, pool
+
+NEURON = "aws.amazon.com/neuron"
+ONE_GPU = overlay({GPU: 1})
+OLD = {"kubernetes_version": "1.30"}
+EKS = "amazon-eks-node-al2023-"
+SSM = "/aws/service/eks/optimized-ami/1.34/amazon-linux-2023/x86_64/{}/recommended/image_id"
+DRIVER = {"driver": {"enabled": True}, "toolkit": {"enabled": True}}
+
+
+def named(*names, **spec):
+    return node_class([{"name": name} for name in names], **spec)
+
+
+@pytest.mark.parametrize(
+    ("image", "instance_type", "verdict", "word"),
+    [
+        ("al2023@v20250609", "g6f.xlarge", "pending", "GRID"),
+        ("al2023@v20250610", "g6f.xlarge", "schedulable", ""),
+        ("al2023@v20250715", "gr6f.4xlarge", "pending", "575"),
+        ("al2023@v20250804", "g6f.xlarge", "pending", "575"),
+        ("al2023@v20250807", "g6f.xlarge", "schedulable", ""),
+        ("al2023@v20250609", "g6.xlarge", "schedulable", ""),
+        ("al2023@v20260916", "g7.2xlarge", "pending", "595"),
+        ("al2023@v20260917", "g7.2xlarge", "schedulable", ""),
+        ("al2023@latest", "g7.2xlarge", "schedulable", ""),
+        ("al2023@latest", "g5g.xlarge", "schedulable", ""),
+        ("bottlerocket@v1.37.0", "g6f.xlarge", "pending", "GRID"),
+        ("bottlerocket@1.38.0", "g6f.xlarge", "schedulable", ""),
+        ("bottlerocket@latest", "g7.2xlarge", "pending", "[node-never-joins]"),
+        ("al2@latest", "g5.xlarge", "schedulable", ""),
+        ("al2@latest", "g6f.xlarge", "unknown", "No source"),
+        ("al2@latest", "g5g.xlarge", "pending", "[ami-missing]"),
+        ("windows2022@latest", "g5.xlarge", "pending", "[driver-missing]"),
+    ],
+)
+def test_a_release_runs_only_the_gpus_that_its_driver_knows(image, instance_type, verdict, word):
+    check(node_class(image), pool(instance_type), plugin(), ONE_GPU, app(), **OLD).expect(verdict, word)
+
+
+def test_bottlerocket_runs_g7_from_kubernetes_1_37():
+    check(node_class("bottlerocket@latest"), pool("g7.2xlarge"), app(), kubernetes_version="1.37").expect("schedulable")
+
+
+def test_a_fraction_of_a_gpu_without_the_licence_daemon_binds_with_a_warning():
+    checked = check(node_class("bottlerocket@v1.48.0"), pool("g6f.xlarge"), ONE_GPU, app()).expect("schedulable")
+    assert "24 hours" in checked.findings["gpu-unusable"]
+
+
+@pytest.mark.parametrize(
+    ("image", "kubernetes", "ready"),
+    [
+        ("al2@latest", "1.32", True),
+        ("al2@latest", "1.33", False),
+        ("bottlerocket@v1.38.0", "1.33", False),
+        ("bottlerocket@v1.39.0", "1.33", True),
+        ("bottlerocket@v1.46.0", "1.34", False),
+        ("bottlerocket@v1.47.0", "1.34", True),
+        ("bottlerocket@v1.52.0", "1.35", False),
+        ("windows2025@latest", "1.34", False),
+        ("windows2025@latest", "1.35", True),
+        ("al2023@v20240807", "1.33", False),
+    ],
+)
+def test_a_class_whose_alias_was_never_built_launches_nothing(image, kubernetes, ready):
+    checked = check(node_class(image), pool("m6i.large"), app({}), kubernetes_version=kubernetes)
+    assert checked.expect(*(["schedulable"] if ready else ["pending", image])).nodes == ready
+
+
+def test_an_old_pin_is_only_warned_of_while_the_version_is_a_default():
+    checked = check(node_class("al2023@v20240807"), pool("m6i.large"), app({})).expect("schedulable")
+    assert "v20240807" in checked.findings["ami-predates-kubernetes"]
+
+
+@pytest.mark.parametrize(
+    ("selected", "verdict", "word"),
+    [
+        (named(EKS + "x86_64-nvidia-1.34-*"), "schedulable", ""),
+        (named(EKS + "x86_64-standard-1.34-*"), "pending", "standard"),
+        (named(EKS + "x86_64-neuron-1.34-*"), "pending", "no NVIDIA driver"),
+        (named(EKS + "arm64-nvidia-1.34-*"), "pending", "[ami-missing]"),
+        (named(EKS + "x86_64-*"), "unknown", "[node-software-unknown]"),
+        (named(EKS + "x86_64-nvidia-*", EKS + "x86_64-standard-*"), "unknown", "driver"),
+        (named(EKS + "x86_64-nvidia-*", EKS + "arm64-standard-*"), "schedulable", ""),
+        (named("bottlerocket-aws-k8s-1.34-x86_64-v1.50.0-*", amiFamily="Bottlerocket"), "pending", "standard"),
+        (named("bottlerocket-aws-k8s-1.34-nvidia-x86_64-*", amiFamily="Bottlerocket"), "schedulable", ""),
+        (named("ubuntu-eks/k8s_1.34/images/*-amd64-server-*", amiFamily="Custom"), "pending", "Ubuntu"),
+        (node_class([{"ssmParameter": SSM.format("nvidia")}]), "schedulable", ""),
+        (node_class([{"ssmParameter": SSM.format("standard")}]), "pending", "standard"),
+        (node_class([{"id": "ami-0123456789abcdef0"}]), "unknown", "ami-0123456789abcdef0"),
+        (node_class([{"tags": {"team": "ml"}}]), "unknown", "tags"),
+    ],
+)
+def test_a_name_tells_the_variant_and_an_id_does_not(selected, verdict, word):
+    check(selected, pool(), plugin(), app()).expect(verdict, word)
+
+
+def test_an_unknown_image_does_not_put_an_ordinary_pod_in_doubt():
+    check(node_class([{"id": "ami-0123456789abcdef0"}]), pool(), plugin(), app({"cpu": 1})).expect("schedulable")
+
+
+def test_only_a_custom_image_might_bring_a_plugin():
+    by_id = [{"id": "ami-0123456789abcdef0"}]
+    check(node_class(by_id), pool(), app()).expect("pending")
+    check(node_class(by_id, amiFamily="Custom"), pool(), app()).expect("unknown")
+
+
+@pytest.mark.parametrize(
+    ("name", "architecture", "verdict"),
+    [
+        ("x86_64-nvidia", "amd64", "schedulable"),
+        ("x86_64-standard", "amd64", "pending"),
+        ("arm64-nvidia", "arm64", "pending"),
+    ],
+)
+def test_the_status_says_what_an_id_resolved_to(name, architecture, verdict):
+    ami = {
+        "id": "ami-0123",
+        "name": f"{EKS}{name}-1.34-v20260101",
+        "requirements": [among("kubernetes.io/arch", architecture)],
+    }
+    check(node_class([{"id": "ami-0123"}]) | {"status": {"amis": [ami]}}, pool(), plugin(), app()).expect(verdict)
+
+
+@pytest.mark.parametrize(
+    ("policy", "instance_type", "verdict"),
+    [
+        (DRIVER, "g5.xlarge", "schedulable"),
+        ({}, "g5.xlarge", "pending"),
+        (DRIVER | {"toolkit": {"enabled": False}}, "g5.xlarge", "pending"),
+        (DRIVER, "g6f.xlarge", "unknown"),
+        (DRIVER | {"driver": {"version": "595.58.03"}}, "p3dn.24xlarge", "pending"),
+        (DRIVER | {"driver": {"version": "580.95.05"}}, "g7.2xlarge", "pending"),
+        (DRIVER | {"driver": {"version": "595.58.03"}}, "g7.2xlarge", "schedulable"),
+    ],
+)
+def test_the_operator_can_bring_the_driver(policy, instance_type, verdict):
+    ubuntu = named("ubuntu-eks/k8s_1.34/images/*", amiFamily="Custom")
+    check(ubuntu, pool(instance_type), operator(**policy), ONE_GPU, app()).expect(verdict)
+
+
+def test_neuron_needs_its_own_variant():
+    cluster = [pool("inf2.xlarge"), daemon("neuron", "example.com/neuron-device-plugin:2"), app({NEURON: 1})]
+    check(named(EKS + "x86_64-standard-*"), cluster).expect("pending", "no Neuron driver")
+    check(named(EKS + "x86_64-neuron-*"), cluster).expect("schedulable")
+
+
+@pytest.mark.parametrize(
+    ("image", "instance_type", "karpenter", "word"),
+    [
+        ("al2023@latest", "g5g.xlarge", "1.3", "[ami-missing]"),
+        ("al2023@latest", "g5.xlarge", "1.0.2", "[driver-missing]"),
+        ("bottlerocket@latest", "inf2.xlarge", "1.2.1", "[ami-missing]"),
+        ("bottlerocket@latest", "inf2.xlarge", "1.0", "[driver-missing]"),
+    ],
+)
+def test_older_karpenter_picks_other_images(image, instance_type, karpenter, word):
+    cluster = [node_class(image), pool(instance_type), app({NEURON if "inf" in instance_type else GPU: 1})]
+    check(cluster, whole=False, karpenter_version=karpenter).expect("pending", word)
+    check(cluster, whole=False).expect("schedulable")
+
+
+def test_raid0_stops_an_old_bottlerocket_from_joining():
+    raid = node_class("bottlerocket@v1.21.0", instanceStorePolicy="RAID0")
+    check(raid, pool("m6id.large"), app({}), **OLD).expect("pending", "[node-never-joins]", "RAID0")
+
+
+def test_raid0_is_counted_and_not_set_up_on_windows_or_a_custom_image():
+    cluster = [pool("m6id.large"), app({"ephemeral-storage": "80Gi"})]
+    windows = node_class("windows2022@latest", instanceStorePolicy="RAID0")
+    check(windows, cluster).expect("pending", "[node-smaller-than-expected]")
+    check(named("ours", amiFamily="Custom", instanceStorePolicy="RAID0"), cluster).expect("unknown", "RAID0")
+
+
+def test_a_root_volume_on_bottlerockets_system_disk_is_counted_in_vain():
+    disk = {"deviceName": "/dev/xvda", "rootVolume": True, "ebs": {"volumeSize": "200Gi"}}
+    cluster = [node_class("bottlerocket@latest", blockDeviceMappings=[disk]), pool("m6i.large")]
+    check(cluster, app({"ephemeral-storage": "80Gi"})).expect("pending", "/dev/xvdb")
+    check(cluster, app({"ephemeral-storage": "10Gi"})).expect("schedulable")
+
+
+def test_user_data_that_is_not_toml_launches_nothing_and_is_not_quoted():
+    checked = check(node_class("bottlerocket@latest", userData="#!/bin/sh\nexport TOKEN=hunter2"), pool(), app())
+    assert checked.expect("pending", "TOML").nodes == 0
+    assert "hunter2" not in repr(checked.result)
+
+
+def test_a_pod_limit_in_user_data_counts_only_as_a_flag():
+    flag = node_class(userData="spec:\n  kubelet:\n    flags: ['--max-pods=2']")
+    assert check(flag, pool("m6i.large"), app({}, 4)).expect("schedulable").nodes == 2
+    setting = node_class("bottlerocket@latest", userData="[settings.kubernetes]\nmax-pods = 2")
+    checked = check(setting, pool("m6i.large"), app({}, 4))
+    assert checked.nodes == 1
+    assert "spec.kubelet.maxPods" in checked.findings["node-setting-ignored"]

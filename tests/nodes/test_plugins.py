@@ -1,0 +1,275 @@
+"""Whether a device plugin reaches a node, and what follows when it does not."""
+
+import pytest
+
+from tests.nodes.objects import (
+    CHART_AFFINITY,
+    DEDICATED,
+    GPU,
+    GPU_TAINT,
+    NFD,
+    NVIDIA_IMAGE,
+    SOCKETS,
+    TOLERATE_ALL,
+    TOLERATE_GPU,
+    affinity,
+    among,
+    app,
+    check,
+    daemon,
+    env,
+    manifest,
+    nfd,
+    node,
+    node_class,
+    operator,
+    plugin,
+    pool,
+)
+
+EFA = "vpc.amazonaws.com/efa"
+NEURON = "aws.amazon.com/neuron"
+POD_ENI = "vpc.amazonaws.com/pod-eni"
+AL2023 = node_class()
+BOTTLEROCKET = node_class("bottlerocket@latest")
+BY_VENDOR = {"sources": {"pci": {"deviceLabelFields": ["vendor"]}}}
+CHART = plugin(affinity=CHART_AFFINITY)
+NEURON_PLUGIN = daemon("neuron", "public.ecr.aws/neuron/neuron-device-plugin:2.28")
+EFA_PLUGIN = daemon("efa", "example.com/eks/aws-efa-k8s-device-plugin:v0.5")
+
+
+def test_without_a_plugin_one_node_is_billed_and_no_other_comes():
+    assert check(AL2023, pool(), app()).expect("pending", "[plugin-missing]").nodes == 1
+
+
+def test_in_part_of_a_cluster_each_absent_plugin_is_assumed_on_its_own():
+    checked = check(AL2023, pool("p4d.24xlarge"), plugin(), app({GPU: 8, EFA: 4}), whole=False).expect("schedulable")
+    assert "EFA" in checked.findings["plugin-assumed"]
+
+
+def test_a_plugin_in_the_input_is_not_replaced_by_an_assumed_one():
+    checked = check(AL2023, pool(taints=[DEDICATED]), plugin(), app(), whole=False)
+    checked.expect("pending", "[plugin-kept-off]", "dedicated=ml:NoSchedule", "nvidia-device-plugin")
+
+
+def test_a_soft_taint_does_not_keep_the_plugin_off():
+    check(AL2023, pool(taints=[DEDICATED | {"effect": "PreferNoSchedule"}]), plugin(), app()).expect("schedulable")
+
+
+@pytest.mark.parametrize(
+    ("daemon_set", "verdict"),
+    [
+        (daemon("mirror", "mirror.example.com:5000/k8s-device-plugin@sha256:00ff"), "schedulable"),
+        (daemon("nvidia-plugin", "example.com/ours:1", volumes=[SOCKETS]), "schedulable"),
+        (daemon("devices", "example.com/ours:1", volumes=[SOCKETS]), "unknown"),
+        (daemon("amd", "rocm/k8s-device-plugin:1.31"), "pending"),
+        (daemon("gfd", NVIDIA_IMAGE, {"command": ["/usr/bin/gpu-feature-discovery"]}), "pending"),
+        (daemon("nvidia-plugin-mps", NVIDIA_IMAGE, {"command": ["mps-control-daemon"]}, volumes=[SOCKETS]), "pending"),
+        (daemon("sidecar", NVIDIA_IMAGE, {"command": ["config-manager"]}), "pending"),
+        (daemon("dra", "nvcr.io/nvidia/k8s-dra-driver-gpu:v25.8.0"), "pending"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else value["metadata"]["name"],
+)
+def test_a_plugin_is_known_by_its_image_and_command(daemon_set, verdict):
+    check(AL2023, pool(), daemon_set, app()).expect(verdict)
+
+
+@pytest.mark.parametrize(
+    ("others", "verdict", "word"),
+    [
+        ([], "pending", "nvidia.com/gpu.present"),
+        (nfd(), "pending", "pci-0302_10de.present"),
+        (nfd(BY_VENDOR), "schedulable", ""),
+        (nfd(BY_VENDOR | {"core": {"labelSources": ["cpu"]}}), "pending", "[plugin-kept-off]"),
+        (nfd(BY_VENDOR)[0], "unknown", "[node-software-unknown]"),
+        (nfd(BY_VENDOR, tolerations=[GPU_TAINT | {"value": "present"}]), "pending", "nfd-worker"),
+        (nfd(BY_VENDOR, nodeSelector={"team": "a"}), "pending", "team In [a]"),
+    ],
+    ids=["none", "defaults", "by vendor", "no pci source", "config absent", "tainted", "selector"],
+)
+def test_the_chart_waits_for_a_label_from_feature_discovery(others, verdict, word):
+    check(AL2023, pool(), CHART, others, app()).expect(verdict, word)
+
+
+def test_feature_discovery_that_may_be_elsewhere_makes_the_verdict_unknown():
+    check(AL2023, pool(), CHART, app(), whole=False).expect("unknown", "Node Feature Discovery")
+    check(AL2023, pool(taints=[DEDICATED]), CHART, app(), whole=False).expect("pending", "dedicated")
+
+
+def test_a_label_that_a_feature_rule_may_set_is_unknown():
+    rules = [{"name": "gpu", "labels": {"example.com/gpu": "true"}}]
+    rule = manifest("nfd.k8s-sigs.io/v1alpha1", "NodeFeatureRule", "gpus", spec={"rules": rules})
+    checked = check(AL2023, pool(), plugin(nodeSelector={"example.com/gpu": "true"}), nfd(), rule, app())
+    checked.expect("unknown", "NodeFeatureRule/gpus")
+
+
+def test_from_kubernetes_1_35_the_image_sets_the_charts_label():
+    check(AL2023, pool(), CHART, app(), kubernetes_version="1.35").expect("schedulable")
+
+
+def test_a_label_from_user_data_lets_the_plugin_in():
+    flags = "kind: NodeConfig\nspec:\n  kubelet:\n    flags: ['--node-labels=a=b,nvidia.com/gpu.present=true']"
+    check(node_class(userData=flags), pool(), CHART, app()).expect("schedulable")
+
+
+def test_a_plugin_whose_runtime_class_is_missing_never_starts():
+    check(AL2023, pool(), plugin(runtimeClassName="nvidia"), app()).expect("pending", "never created")
+
+
+def test_a_runtime_class_narrows_a_plugin_and_does_not_widen_it():
+    def runtime(**scheduling):
+        return manifest("node.k8s.io/v1", "RuntimeClass", "nvidia", handler="nvidia", scheduling=scheduling)
+
+    cluster = [AL2023, plugin(runtimeClassName="nvidia"), app()]
+    check(cluster, pool(taints=[DEDICATED]), runtime(tolerations=[TOLERATE_ALL])).expect("pending", "dedicated")
+    check(cluster, pool(), runtime(nodeSelector={"runtime": "nvidia"})).expect("pending", "runtime In [nvidia]")
+
+
+@pytest.mark.parametrize(
+    ("policy", "gpu_pool", "verdict", "word"),
+    [
+        (operator(), pool(), "schedulable", ""),
+        (operator(), pool(taints=[DEDICATED]), "pending", "dedicated"),
+        (operator(daemonsets={"tolerations": [DEDICATED]}), pool(), "pending", "replaces"),
+        (operator(daemonsets={"tolerations": [DEDICATED]}), pool(taints=[DEDICATED]), "unknown", "NFD"),
+        (operator(devicePlugin={"enabled": False}), pool(), "pending", "turned off"),
+        (operator(), pool(labels={"nvidia.com/gpu.deploy.operands": "false"}), "pending", "operands=false"),
+        (operator(), pool(labels={"nvidia.com/gpu.deploy.device-plugin": "false"}), "pending", "device-plugin=false"),
+        (operator(devicePlugin={"enabled": "${PLUGIN}"}), pool(), "unknown", "PLUGIN"),
+    ],
+    ids=["defaults", "taint", "list replaced", "its NFD", "no plugin", "no operands", "opted out", "placeholder"],
+)
+def test_the_operator_stands_for_its_daemon_sets(policy, gpu_pool, verdict, word):
+    check(AL2023, gpu_pool, policy, app(), whole=False).expect(verdict, word)
+
+
+def test_the_operator_needs_its_feature_discovery_on_the_node():
+    cluster = [AL2023, pool(taints=[DEDICATED]), operator(daemonsets={"tolerations": [DEDICATED]}), app()]
+    check(cluster, nfd(BY_VENDOR)).expect("pending", "nfd-worker", "dedicated")
+    check(cluster, nfd(tolerations=[TOLERATE_ALL])).expect("schedulable")
+
+
+def test_a_new_cluster_policy_overrides_the_daemon_sets_made_from_the_old():
+    operand = plugin(nodeSelector={"nvidia.com/gpu.deploy.device-plugin": "true"})
+    cluster = [AL2023, pool(taints=[DEDICATED]), operand, nfd(tolerations=[TOLERATE_ALL]), app()]
+    check(cluster, operator(daemonsets={"tolerations": [DEDICATED]})).expect("schedulable")
+    check(AL2023, pool(), operand, app(), whole=False).expect("unknown", "ClusterPolicy")
+
+
+def test_the_operator_creates_its_runtime_class_except_in_nri_mode():
+    check(AL2023, pool(), operator(), app(runtimeClassName="nvidia")).expect("schedulable")
+    nri = operator(cdi={"enabled": True, "nriPluginEnabled": True})
+    check(AL2023, pool(), nri, app(runtimeClassName="nvidia")).expect("pending", "RuntimeClass")
+
+
+def test_kyvernos_cluster_policy_is_not_the_operator():
+    check(AL2023, pool(), operator() | {"apiVersion": "kyverno.io/v1"}, app()).expect("pending", "[plugin-missing]")
+
+
+@pytest.mark.parametrize(
+    ("objects", "word"),
+    [
+        ([AL2023, plugin(), plugin("second")], "both"),
+        ([BOTTLEROCKET, plugin()], "built in"),
+        ([AL2023, operator(driver={"enabled": True})], "spec.driver.enabled"),
+    ],
+)
+def test_parts_that_do_the_same_job_are_warned_of(objects, word):
+    assert word in check(objects, pool(), app()).expect("schedulable").findings["gpu-stack-conflict"]
+
+
+@pytest.mark.parametrize("image", [AL2023, BOTTLEROCKET], ids=["al2023", "bottlerocket"])
+def test_neuron_needs_its_daemon_set_on_every_image(image):
+    cluster = [image, pool("inf2.24xlarge", taints=[]), app({NEURON + "core": 12})]
+    check(cluster).expect("pending", "Neuron device plugin")
+    check(cluster, NEURON_PLUGIN).expect("schedulable")
+
+
+def test_the_efa_plugin_does_not_tolerate_a_gpu_taint_by_default():
+    default = daemon("efa", "example.com/aws-efa-k8s-device-plugin:v0.5", tolerations=[])
+    cluster = [BOTTLEROCKET, pool("p4d.24xlarge"), app({GPU: 8, EFA: 4})]
+    check(cluster, default).expect("pending", "DaemonSet/kube-system/efa", GPU)
+    check(cluster, EFA_PLUGIN).expect("schedulable")
+
+
+def test_a_plugin_for_a_list_of_types_serves_only_those():
+    listed = affinity(among("node.kubernetes.io/instance-type", "c5n.18xlarge"))
+    efa = daemon("efa", "example.com/aws-efa-k8s-device-plugin:v0.5", affinity=listed)
+    checked = check(AL2023, pool("c5n.18xlarge", "c5n.metal"), efa, app({EFA: 1})).expect("schedulable")
+    assert checked.app.instance_types == ("c5n.18xlarge",)
+
+
+def test_a_static_node_has_efa_only_if_its_class_names_the_interfaces():
+    cluster = [pool("c5n.18xlarge", replicas=1), EFA_PLUGIN, app({EFA: 1})]
+    check(AL2023, cluster).expect("pending", "[efa-not-attached]")
+    interfaces = [
+        {"networkCardIndex": 0, "deviceIndex": index, "interfaceType": kind}
+        for index, kind in enumerate(["interface", "efa-only"])
+    ]
+    check(node_class(networkInterfaces=interfaces), cluster).expect("schedulable")
+
+
+def test_auto_mode_brings_the_nvidia_and_neuron_plugins_and_not_efas():
+    auto_class = manifest(
+        "eks.amazonaws.com/v1",
+        "NodeClass",
+        "default",
+        spec={key: AL2023["spec"][key] for key in ("role", "subnetSelectorTerms", "securityGroupSelectorTerms")},
+    )
+    check(auto_class, pool(taints=[DEDICATED], auto_mode=True), app()).expect("schedulable")
+    check(auto_class, pool("inf2.xlarge", auto_mode=True), app({NEURON: 1})).expect("schedulable")
+    check(auto_class, pool("p4d.24xlarge", auto_mode=True), app({EFA: 1})).expect("pending", "EFA device plugin")
+    check(auto_class, pool("m6i.large", auto_mode=True), app({POD_ENI: 1})).expect("unknown", "Auto Mode")
+
+
+def test_branch_interfaces_need_the_cni_setting():
+    def cni(**variables):
+        return daemon("aws-node", "example.com/amazon-k8s-cni:v1.20", {"env": env(**variables)})
+
+    cluster = [AL2023, pool("m6i.large"), app({POD_ENI: 1})]
+    check(cluster, cni(ENABLE_POD_ENI="false")).expect("pending", "ENABLE_POD_ENI")
+    check(cluster, cni(ENABLE_POD_ENI="true")).expect("schedulable")
+    assert "ENABLE_POD_ENI" in check(cluster).expect("schedulable").findings["plugin-assumed"]
+
+
+def test_a_daemon_set_let_in_by_a_late_label_takes_room_that_karpenter_did_not_count():
+    hungry = {"resources": {"requests": {"cpu": "2"}}}
+    exporter = daemon("exporter", "example/exporter", hungry, nodeSelector={"nvidia.com/gpu.present": "true"})
+    check(AL2023, pool(), operator(), exporter, app({GPU: 1, "cpu": 3})).expect("pending")
+
+
+G5 = {"node.kubernetes.io/instance-type": "g5.xlarge"}
+K3S = {"provider": "k3s://server", "labels": {"nvidia.com/gpu.present": "true"}}
+NVIDIA_RUNTIME = manifest("node.k8s.io/v1", "RuntimeClass", "nvidia", handler="nvidia")
+
+
+@pytest.mark.parametrize(
+    ("objects", "words"),
+    [
+        ([node(labels=G5)], ["[plugin-missing]"]),
+        ([node(labels=G5, taints=[DEDICATED]), plugin()], ["[plugin-kept-off]", "dedicated"]),
+        ([node(labels=G5), plugin()], ["[driver-missing]"]),
+        ([node(**K3S), plugin()], ["[plugin-cannot-start]", "runtimeClassName"]),
+        ([node(resources={GPU + ".shared": "4"})], ["[resource-renamed]", "gpu.shared"]),
+        ([node(taints=[DEDICATED]), operator()], ["GPU Operator", "dedicated"]),
+        ([node(labels={NFD + "pci-0302_10de.present": "true"}), CHART, nfd()], ["deviceLabelFields"]),
+    ],
+    ids=["no plugin", "taint", "driver", "k3s", "renamed", "operator", "class label"],
+)
+def test_an_existing_node_without_the_resource_is_explained(objects, words):
+    check(objects, app()).expect("pending", *words)
+
+
+def test_a_node_without_such_hardware_is_not_blamed_on_the_plugin():
+    ordinary = node(labels={"node.kubernetes.io/instance-type": "m6i.large"})
+    assert "plugin" not in check(ordinary, CHART, app()).expect("pending").reasons
+
+
+def test_k3s_starts_a_pod_without_its_gpu_unless_it_names_the_runtime():
+    server = [node(resources={GPU: "1"}, **K3S), NVIDIA_RUNTIME]
+    named = plugin(runtimeClassName="nvidia", tolerations=[TOLERATE_GPU])
+    assert "runtimeClassName" in check(server, named, app()).expect("schedulable").findings["gpu-unusable"]
+    assert "gpu-unusable" not in check(server, named, app(runtimeClassName="nvidia")).findings
+    by_cdi = plugin(container={"env": env(DEVICE_LIST_STRATEGY="cdi-cri")}, runtimeClassName="nvidia")
+    assert "gpu-unusable" not in check(server, by_cdi, app()).findings
+    assert "gpu-unusable" not in check(server, plugin(), app()).findings
