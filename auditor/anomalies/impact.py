@@ -73,8 +73,16 @@ def _verdict_change(pair: Pair, old: WorkloadResult, new: WorkloadResult) -> Ite
     message = f"Was {old.verdict} and is now {new.verdict}: {new.scheduled:,} of {new.replicas:,} replicas get a node."
     if new.verdict == old.verdict:
         message = f"{new.scheduled:,} of {new.replicas:,} replicas get a node, where {old.scheduled:,} did."
-    if new.verdict != "schedulable" and new.reasons:
-        message += f" {new.reasons[0].message}"
+    rule = new.reasons[0].rule if new.verdict != "schedulable" and new.reasons else None
+    if rule:
+        message += f" {all_rules()[rule].title}."
     yield pair.change(
-        "verdict-changed", severity, new.id, message, affects=(new.id,), before=old.verdict, after=new.verdict
+        "verdict-changed",
+        severity,
+        new.id,
+        message,
+        affects=(new.id,),
+        rule=rule,
+        before=old.verdict,
+        after=new.verdict,
     )

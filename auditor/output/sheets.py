@@ -94,4 +94,6 @@ def _extra(extra: str, package: str) -> ModuleType:
     try:
         return import_module(package)
     except ImportError as error:
-        raise AuditorError(f"--format {extra} needs {package}: pip install 'auditor[{extra}]'") from error
+        raise AuditorError(
+            f"--format {extra} needs the {extra} extra, which is missing: pip install {package}"
+        ) from error

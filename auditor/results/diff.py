@@ -35,7 +35,7 @@ class Change(Struct, frozen=True, kw_only=True):
     affects: tuple[str, ...] = ()
     """The ids of the given NodePools and workloads that it touches."""
     rule: str | None = None
-    """The anomaly's rule."""
+    """The anomaly's rule, or that of the new verdict's main cause."""
     zones: tuple[str, ...] = ()
     """The zones gained or lost, by id where both catalogs have ids."""
     before: str | float | None = None

@@ -92,7 +92,7 @@ def test_a_workbook_holds_numbers_as_numbers_and_is_the_same_each_time(tmp_path)
 def test_a_missing_extra_is_named(monkeypatch, tmp_path, extra, package):
     monkeypatch.setitem(sys.modules, package, None)
     message = cli("export", "--region", TOKYO, "--format", extra, "--output", tmp_path / "table", exit_code=2)
-    assert f"pip install 'auditor[{extra}]'" in message
+    assert f"the {extra} extra, which is missing: pip install {package}" in message
     assert list(tmp_path.iterdir()) == []
 
 
