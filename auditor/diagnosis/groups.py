@@ -1,13 +1,17 @@
 """Why a node group adds no node for a pod."""
 
 from auditor.diagnosis.cause import Cause, Distance
+from auditor.model import keys
 from auditor.model.fact import Fact
 from auditor.model.node_group import NodeGroup
 from auditor.model.pod import Pod
 from auditor.model.quantity import Amount
 from auditor.model.taints import untolerated
+from auditor.nodes.vendors import family_has, vendor_of
 from auditor.prediction.autoscaler import Belief
 from auditor.prediction.simulation import Simulation
+
+_TAG = "k8s.io/cluster-autoscaler/node-template/"
 
 
 def group_cause(simulation: Simulation, group: NodeGroup, pod: Pod) -> Cause | None:
@@ -18,6 +22,8 @@ def group_cause(simulation: Simulation, group: NodeGroup, pod: Pod) -> Cause | N
     belief, size = groups.belief(group), groups.sizes[group]
     suits = belief.takes(pod)
     distance = Distance.CROWDED if suits else Distance.UNLABELLED
+    if not suits and pod.placement.matches(belief.labels) and _has_devices_for(belief, pod):
+        distance = Distance.NEAR
     if not suits and size:
         return None
     if not simulation.cluster.cluster_autoscaler:
@@ -30,6 +36,12 @@ def group_cause(simulation: Simulation, group: NodeGroup, pod: Pod) -> Cause | N
     return None
 
 
+def _has_devices_for(belief: Belief, pod: Pod) -> bool:
+    """Whether the group's type has the kinds of accelerator that the pod asks for, counted or not."""
+    vendors = [vendor_of(resource) for resource in pod.requests if keys.is_accelerator(resource)]
+    return all(vendor and family_has(vendor.role, belief.labels.get(keys.INSTANCE_TYPE, "")) for vendor in vendors)
+
+
 def _mismatch(belief: Belief, pod: Pod) -> str:
     placement = pod.placement
     if taints := untolerated(belief.taints, placement.tolerations):
@@ -37,7 +49,10 @@ def _mismatch(belief: Belief, pod: Pod) -> str:
     for resource, amount in pod.requests.items():
         if amount > belief.room.get(resource, 0):
             room = Amount(resource, max(0, belief.room.get(resource, 0)))
-            return f"it counts {room} of {resource}, and the pod needs {Amount(resource, amount)}"
+            return (
+                f"it counts {room} of {resource} on a {belief.labels.get(keys.INSTANCE_TYPE)}, and the pod needs "
+                f"{Amount(resource, amount)}. The tag {_TAG}resources/{resource} overrides that count"
+            )
     terms = placement.required + tuple(term for volume in placement.volumes for term in volume.terms)
     written = placement.selector + tuple(each for term in terms for each in term.expressions)
     failing = next((each for each in written if not each.matches(belief.labels)), "its node affinity")

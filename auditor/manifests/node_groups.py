@@ -126,7 +126,7 @@ def _health(group: Field) -> list[Fact]:
     return []
 
 
-def _eksctl_image(group: Field) -> GroupImage:
+def _eksctl_image(group: Field, kubernetes: Version | None) -> GroupImage:
     family, ami = group["amiFamily"], _text(group["ami"])
     name = _text(family, "AmazonLinux2023")
     system = _FAMILIES.get(name.lower().removesuffix("fips"))
@@ -138,6 +138,8 @@ def _eksctl_image(group: Field) -> GroupImage:
         family.refuse("is not an AMI family that eksctl knows")
     if ami.startswith("ami-"):
         return GroupImage(ami, system, "", origin=group["ami"].origin)
+    if system == "AL2" and kubernetes and kubernetes >= (1, 33):
+        family.refuse("is AmazonLinux2, which has no AMI after Kubernetes 1.32")
     return GroupImage(name, system, release=_text(group["releaseVersion"]), origin=family.origin)
 
 
@@ -204,6 +206,7 @@ def _eksctl_group(group: Field, root: Field, *, managed: bool) -> NodeGroup:
         tags = TemplateTags({**labels, **tags.labels}, (*taints, *tags.taints), tags.resources)
     block = group["instanceMarketOptions"]["marketType"].text() == "capacity-block"
     metadata = mapping_at(root.value, "metadata")
+    kubernetes = _version(Field(metadata.get("version"), group.reading))
     return NodeGroup(
         name=group["name"].text() or group.reading.subject.partition("/")[2],
         min_size=least,
@@ -214,10 +217,10 @@ def _eksctl_group(group: Field, root: Field, *, managed: bool) -> NodeGroup:
         selector=selector,
         zones=_eksctl_zones(group, root),
         region=text_in(metadata, "region"),
-        kubernetes=_version(Field(metadata.get("version"), group.reading)),
+        kubernetes=kubernetes,
         managed=managed,
         eksctl_cluster=text_in(metadata, "name"),
-        image=_eksctl_image(group),
+        image=_eksctl_image(group, kubernetes),
         labels=labels,
         taints=taints,
         capacity_type="SPOT" if group["spot"].flag() else "CAPACITY_BLOCK" if block else "ON_DEMAND",

@@ -13,10 +13,11 @@ from auditor.model.node_group import NodeGroup
 from auditor.model.origin import Origin
 from auditor.model.pod import Pod
 from auditor.model.quantity import ONE
+from auditor.model.selectors import Expression
 from auditor.model.settings import DEFAULT_KUBERNETES, Settings, format_version
 from auditor.nodes import drivers, existing, groups, kubelet, stack_findings
 from auditor.nodes.cards import gpus_by
-from auditor.nodes.discovery import ALL_OPERANDS, CARD_LABELS, label_setter
+from auditor.nodes.discovery import ALL_OPERANDS, CARD_LABELS, is_open, label_setter, satisfying
 from auditor.nodes.images import Image, image_for, never_built, no_image
 from auditor.nodes.machine import Booted, Doubting, Machine, doubt
 from auditor.nodes.nvidia import NvidiaBoot
@@ -36,6 +37,13 @@ def _distinct(facts: Iterable[Fact]) -> tuple[Fact, ...]:
     return tuple(found.values())
 
 
+def _late_conditions(pods: Iterable[Pod]) -> Iterator[Expression]:
+    """What the pods require of labels that appear only after boot."""
+    for placement in dict.fromkeys(pod.placement for pod in pods):
+        written = (*placement.selector, *(each for term in placement.required for each in term.expressions))
+        yield from (each for each in written if label_setter(each.key))
+
+
 class _Outcome:
     """A boot in progress."""
 
@@ -51,6 +59,7 @@ class _Outcome:
         self.notes: dict[str, tuple[Fact, ...]] = {}
         self.one_per_container: dict[str, Origin] = {}
         self.dra_driver = False
+        self.has_gfd = False
 
     def record(self, resources: Iterable[str], log: Doubting) -> None:
         for resource in resources:
@@ -73,6 +82,7 @@ class Booter:
         self._uses_claims = any(pod.claims for pod in pods)
         self._requested = {resource for pod in pods for resource in pod.requests}
         self._zones_asked = groups.zones_asked_for(pods) if cluster.node_groups else []
+        self._late_conditions = list(dict.fromkeys(_late_conditions(pods)))
         declared = {resource for overlay in cluster.overlays for resource in overlay.capacity}
         self._nvidia_names = sorted(
             name for name in {keys.NVIDIA_GPU, *self._requested, *declared} if vendor_of(name) is NVIDIA
@@ -94,6 +104,7 @@ class Booter:
         for vendor, counts in self._other_devices(machine):
             self._start_plugin(node, vendor, counts)
         self._start_kubelet(node)
+        self._guess_labels(node)
         if isinstance(machine.source, NodeGroup) and not machine.source.zones:
             zone = groups.zone_in_doubt(machine, self._zones_asked, log)
             node.labels |= zone
@@ -159,6 +170,8 @@ class Booter:
             fault = never_built(node_class, self._settings.kubernetes)
             if fault and self._rests_on_default_version(fault):
                 facts.append(Fact("ami-predates-kubernetes", fault.details, fault.origin, fault.subject))
+        if self._stack.holds_all("DaemonSet"):
+            facts += stack_findings.lasting_startup_taints(self._cluster)
         return tuple(facts)
 
     def _rests_on_default_version(self, fault: Fact) -> bool:
@@ -205,6 +218,7 @@ class Booter:
         made = boot.run(self._kubernetes(machine.source))
         if not node.auto_mode:
             log.notes += stack_findings.conflicts(self._stack, node.site, node.image, node.host)
+        node.has_gfd = boot.driver_runs and bool(self._stack.running("gfd", node.site))
         counts = made.counts if made else {}
         node.resources |= {resource: count * ONE for resource, count in counts.items()}
         node.record({*self._nvidia_names, *counts}, log)
@@ -218,6 +232,18 @@ class Booter:
         if boot.driver_runs and self._uses_claims:
             search = PluginSearch(self._stack, node.site, node.image, Doubting(self._doubts))
             node.dra_driver = any(agent.runs_on(node.site) or search.might_run(agent) for agent in self._stack["dra"])
+
+    def _guess_labels(self, node: _Outcome) -> None:
+        """Doubts the labels that pods wait for and that a discovery agent on the node might set."""
+        for condition in self._late_conditions:
+            key, value = condition.key, satisfying(condition)
+            if value is None or key in node.labels:
+                continue
+            if is_open(key, bool(self._stack.running("nfd", node.site)), node.has_gfd):
+                log = Doubting(self._doubts)
+                if log.grants(doubt("label", condition.origin, "", label=key, setter=label_setter(key))):
+                    node.labels[key] = value
+                node.record([key], log)
 
     def _other_devices(self, machine: Machine) -> Iterator[tuple[Vendor, dict[str, int]]]:
         instance, source = machine.instance, machine.source
@@ -255,6 +281,11 @@ class Booter:
             if built_in or PluginSearch(self._stack, node.site, node.image, log).serving(vendor) is not None:
                 node.resources |= {resource: count * ONE for resource, count in counts.items()}
         node.record(counts, log)
+        if vendor is NEURON and keys.NEURON_CORE in self._requested and keys.NEURON_CORE in node.resources:
+            question = drivers.paired_cores(node.machine.instance, counts[keys.NEURON_CORE], node.machine.origin)
+            if not log.passes(question):
+                node.resources[keys.NEURON_CORE] //= 2
+                node.record([keys.NEURON_CORE], log)
 
     def _start_kubelet(self, node: _Outcome) -> None:
         machine, source = node.machine, node.machine.source

@@ -118,7 +118,8 @@ class CapacityModel:
 
     def _storage(self, instance: InstanceType) -> int:
         local = instance.instance_storage_info
-        return local.total_gb * 10**9 * ONE if self._class.raid0 and local else self.volume_size
+        size = local.total_gb * 10**9 * ONE if self._class.raid0 and local else self.volume_size
+        return max(size, self.volume_size) if self._class.auto_mode else size
 
     def _neurons(self, instance: InstanceType) -> int:
         return sum(chip.count or 0 for chip in instance.neuron_info.devices) * ONE if instance.neuron_info else 0

@@ -4,7 +4,7 @@ import re
 
 from auditor.model import keys
 from auditor.model.gpu_stack import DEPLOY, NFD, Part
-from auditor.model.selectors import Labels
+from auditor.model.selectors import Expression, Labels, as_integer
 from auditor.nodes.cards import CARDS, Card
 from auditor.nodes.sharing import MIG, Offer
 
@@ -20,6 +20,7 @@ _GFD = re.compile(
     r"nvidia\.com/(gpu\.(product|count|memory|family|machine|mode|clique|compute\.(major|minor)|replicas"
     r"|sharing-strategy)|(cuda|vgpu)\..+|mig\.(capable|strategy)|mig-.+|mps\.capable|gfd\.timestamp)"
 )
+_GFD_KNOWN = re.compile(r"nvidia\.com/mig-.+\.(count|product)")
 _OPERATOR_PARTS = (
     *("driver", "container-toolkit", "device-plugin", "gpu-feature-discovery"),
     *("dcgm", "dcgm-exporter", "node-status-exporter", "operator-validator"),
@@ -68,6 +69,21 @@ def nfd_labels(worker: Part, *, fractional: bool) -> dict[str, str]:
 def is_settled_by(worker: Part, key: str) -> bool:
     """Whether it is known if this NFD worker sets the label."""
     return key == NFD + "cpu-model.vendor_id" or (key in CARD_LABELS and worker.pci_fields is not None)
+
+
+def is_open(key: str, nfd_runs: bool, gfd_runs: bool) -> bool:
+    """Whether an agent on the node may set the label from facts that EC2's catalog does not hold."""
+    if key.startswith(NFD):
+        return nfd_runs and key not in CARD_LABELS
+    return gfd_runs and _GFD.fullmatch(key) is not None and not _GFD_KNOWN.fullmatch(key)
+
+
+def satisfying(expression: Expression) -> str | None:
+    """A value that meets a condition which an absent label fails."""
+    first = expression.values[0] if expression.values else "true"
+    if expression.operator in ("Gt", "Lt"):
+        return str((as_integer(first) or 0) + (1 if expression.operator == "Gt" else -1))
+    return first if expression.operator in ("In", "Exists") else None
 
 
 def operator_labels(labels: Labels, card: Card) -> dict[str, str]:

@@ -3,6 +3,7 @@
 from auditor.model.fact import Fact
 from auditor.model.gpu_stack import Part
 from auditor.model.instance import InstanceType
+from auditor.model.origin import Origin
 from auditor.model.settings import Version
 from auditor.nodes.images import Image
 from auditor.nodes.machine import doubt
@@ -44,8 +45,8 @@ def nvidia_obstacle(image: Image, instance: InstanceType, subject: str) -> Fact 
         return _missing("grid", image, subject, first="v20250610")
     if family == _NEEDS_595 and image.before(20260917):
         return _missing("too-old", image, subject, family=family, first="v20260917")
-    if fractional and not image.before(20250715) and image.before(20250807):
-        return _missing("575", image, subject)
+    if instance.generation == "6" and family[0] == "g" and not image.before(20250715) and image.before(20250807):
+        return _missing("575", image, subject) if fractional else unlisted(image, instance, subject)
     return None
 
 
@@ -76,6 +77,13 @@ def neuron_obstacle(image: Image, instance: InstanceType, subject: str) -> Fact 
     if image.variant not in ("neuron", "gpu") and (image.system, image.variant) != ("Bottlerocket", "standard"):
         return _missing("", image, subject, variant=f"{image.variant} {image.system}", maker="Neuron")
     return None if instance.family in _NEURON_LISTED else unlisted(image, instance, subject)
+
+
+def paired_cores(instance: InstanceType, cores: int, origin: Origin) -> Fact | None:
+    """The doubt on chips whose cores the runtime joins in pairs unless it is told not to."""
+    if instance.neuron_info and any(chip.core_info.version >= 3 for chip in instance.neuron_info.devices):
+        return doubt("neuron-cores", origin, instance.name, family=instance.family, real=cores // 2, believed=cores)
+    return None
 
 
 def join_obstacle(image: Image, instance: InstanceType, kubernetes: Version, subject: str) -> Fact | None:

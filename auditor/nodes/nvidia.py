@@ -52,6 +52,9 @@ class NvidiaBoot:
             return None
         if warning := drivers.nvidia_warning(image, self._machine.instance, self._machine.source.id):
             self._log.notes.append(warning)
+        if any(agent.daemon for agent in self._stack["mig-manager"]):
+            # On its own, the manager may wait for GFD's word that the cards can be split.
+            self._describe(Layout(self._cards))
         layout = self._layout()
         if layout is None:
             return None
@@ -124,7 +127,7 @@ class NvidiaBoot:
             config = chosen_config(part.config, self._labels) if part.config and part.config.files else PluginConfig()
             made = offer(layout, config, part.mig_strategy)
             if not made.problem:
-                self._labels.update(discovery.gfd_labels(self._card, made, self._labels))
+                self._labels.update(discovery.gfd_labels(self._card, made, self._machine.labels))
 
     def _advertise(self, layout: Layout) -> Offer | None:
         host, source = self._host, self._machine.source

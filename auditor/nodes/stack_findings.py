@@ -3,9 +3,11 @@
 from collections.abc import Iterator, Mapping
 
 from auditor.model import keys
+from auditor.model.cluster import Cluster
 from auditor.model.fact import Fact
 from auditor.model.gpu_stack import PluginConfig
 from auditor.model.karpenter import Kubelet, NodeClass
+from auditor.model.taints import untolerated
 from auditor.nodes.cards import CARDS
 from auditor.nodes.images import Image, alias_image
 from auditor.nodes.sharing import MIG, SHARED
@@ -38,6 +40,15 @@ def class_findings(node_class: NodeClass, host: HostSettings) -> Iterator[Fact]:
         image = alias_image(node_class)
         if image and image.system != "Bottlerocket":
             yield Fact("node-setting-ignored", {"image": image.name}, host.origin, node_class.id, "not-bottlerocket")
+
+
+def lasting_startup_taints(cluster: Cluster) -> Iterator[Fact]:
+    """Startup taints that no DaemonSet of a whole cluster tolerates, so that no agent on the node can remove them."""
+    for pool in cluster.node_pools:
+        for taint in pool.startup_taints:
+            agents = (daemon for daemon in cluster.daemon_sets if not untolerated([taint], daemon.reach.tolerations))
+            if untolerated([taint], ()) and next(agents, None) is None and "kubernetes.io/" not in taint.key:
+                yield Fact("startup-taint-stays", {"taint": taint}, taint.origin, pool.id)
 
 
 def sharing_behind(stack: Stack, hosts: Mapping[str, HostSettings], resource: str) -> Iterator[Fact]:

@@ -23,7 +23,7 @@ VENDORS = (NVIDIA, AMD, GAUDI, NEURON, EFA)
 
 def vendor_of(resource: str) -> Vendor | None:
     """Whose plugin would advertise the resource."""
-    if resource.startswith("nvidia.com/"):
+    if resource == keys.NVIDIA_GPU + ".shared" or resource.startswith("nvidia.com/mig-"):
         return NVIDIA
     return next((vendor for vendor in VENDORS if resource in vendor.resources), None)
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from auditor.model import keys
 from auditor.model.cluster import Cluster
 from auditor.model.fact import Doubts, Fact
@@ -9,6 +11,7 @@ from auditor.model.karpenter import NodeClass, NodeOverlay, NodePool
 from auditor.model.settings import Settings
 from auditor.nodes.boot import Booter
 from auditor.nodes.classes import ClassView, assumed_disk, with_largest_disk
+from auditor.nodes.machine import doubt
 from auditor.nodes.overlays import resolve_overlays
 from auditor.nodes.pools import PoolView
 from auditor.nodes.table import TypeTable
@@ -46,7 +49,7 @@ class Supply:
         return [view for view in self.views.values() if view.pool.replicas is not None]
 
     def _refused(self, doubts: Iterable[Fact]) -> tuple[Fact, ...]:
-        return tuple(doubt for doubt in doubts if not self._doubts.grants(doubt))
+        return tuple(each for each in doubts if not self._doubts.grants(each))
 
     def _overlays(self) -> list[NodeOverlay]:
         if not self._settings.gate("NodeOverlay"):
@@ -72,6 +75,9 @@ class Supply:
         if node_class.id not in self.classes:
             if node_class.assumed and self._asks_for_disk() and self._doubts.grants(assumed_disk(node_class)):
                 node_class = with_largest_disk(node_class)
+            elif node_class.auto_mode and self._asks_for_disk():
+                counts_nvme = self._doubts.grants(doubt("auto-mode-disk", node_class.origin, node_class.id))
+                node_class = replace(node_class, raid0=counts_nvme)
             self.classes[node_class.id] = ClassView(self._table, node_class, self._settings, self._doubts)
         return self.classes[node_class.id]
 

@@ -195,6 +195,16 @@ _IMAGES = (
         },
     ),
     Rule(
+        "startup-taint-stays",
+        "warning",
+        "Nothing seems to remove a startup taint",
+        "Verdicts take startup taints as removed. If one stays, the node is never initialized: it is billed, takes "
+        "only pods that tolerate the taint, and Karpenter launches no other.",
+        "Run the agent that removes the taint, or take the taint off the NodePool.",
+        "No DaemonSet tolerates the startup taint {taint} of {subject}. Unless a controller removes it, pods stay "
+        "Pending beside a node that is billed.",
+    ),
+    Rule(
         "label-overwritten",
         "error",
         "A declared label changes after boot",
@@ -238,6 +248,12 @@ _IMAGES = (
             "mig-setting": "The MIG profile in the settings of {subject} is not known for the {card} card.",
             "two-plugins": "Two NVIDIA device plugins with different settings run on the nodes of {subject}. The "
             "last to register wins.",
+            "label": "Whether {setter} gives a node the label {label}, and with which value, depends on hardware or "
+            "software that the input does not show.",
+            "neuron-cores": "The Neuron runtime pairs the cores of {family} by default, which leaves {real} of the "
+            "{believed} aws.amazon.com/neuroncore that Karpenter counts. The input does not show that setting.",
+            "auto-mode-disk": "Auto Mode keeps pod storage on local NVMe if that is larger than the volume of "
+            "{subject}. No source says whether it counts that ephemeral-storage when it picks a type.",
             "zone": "The input does not say in which zones the nodes of {subject} are.",
             "efa": "The launch template of {subject} decides whether its nodes have EFA interfaces.",
             "raid0": "Karpenter counts local disks for {subject}, but on a Custom AMI only its userData can set up "

@@ -173,7 +173,10 @@ def test_a_degraded_group_is_warned_of():
     assert "AsgInstanceLaunchFailures" in check(group, plugin(), app()).findings["node-group-unhealthy"]
 
 
-@pytest.mark.parametrize("group", [{"minSize": 3, "maxSize": 1}, {"amiFamily": "Debian"}, {"taints": [{"key": "a"}]}])
+@pytest.mark.parametrize(
+    "group",
+    [{"minSize": 3, "maxSize": 1}, {"amiFamily": "Debian"}, {"amiFamily": "AmazonLinux2"}, {"taints": [{"key": "a"}]}],
+)
 def test_what_eksctl_refuses_is_invalid(group):
     assert check(eksctl(**group), app()).result.invalid == ("NodeGroup/gpu",)
 
@@ -232,3 +235,9 @@ def test_the_autoscaler_misses_a_taint_without_a_value_and_launches_in_vain():
     cluster = [SYSTEM, AUTOSCALER, app(tolerations=[])]
     assert check(cluster, eksctl(taints=[DEDICATED], **EMPTY)).expect("pending").nodes == 0
     assert check(cluster, eksctl(taints=[DEDICATED | {"value": ""}], **EMPTY)).expect("pending").nodes == 1
+
+
+def test_an_uncounted_gpu_is_the_first_reason_and_names_the_tag():
+    first = check(SYSTEM, AUTOSCALER, eksctl(instanceType="g6f.xlarge", **EMPTY), app()).app.reasons[0].message
+    assert "g6f.xlarge" in first
+    assert TAG + "resources/" + GPU in first

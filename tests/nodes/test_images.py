@@ -24,6 +24,7 @@ def named(*names, **spec):
         ("al2023@v20250715", "gr6f.4xlarge", "pending", "575"),
         ("al2023@v20250804", "g6f.xlarge", "pending", "575"),
         ("al2023@v20250807", "g6f.xlarge", "schedulable", ""),
+        ("al2023@v20250804", "g6e.xlarge", "unknown", "No source"),
         ("al2023@v20250609", "g6.xlarge", "schedulable", ""),
         ("al2023@v20260916", "g7.2xlarge", "pending", "595"),
         ("al2023@v20260917", "g7.2xlarge", "schedulable", ""),

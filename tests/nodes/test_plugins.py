@@ -273,3 +273,36 @@ def test_k3s_starts_a_pod_without_its_gpu_unless_it_names_the_runtime():
     by_cdi = plugin(container={"env": env(DEVICE_LIST_STRATEGY="cdi-cri")}, runtimeClassName="nvidia")
     assert "gpu-unusable" not in check(server, by_cdi, app()).findings
     assert "gpu-unusable" not in check(server, plugin(), app()).findings
+
+
+def test_auto_mode_may_or_may_not_count_local_nvme():
+    terms = {key: AL2023["spec"][key] for key in ("role", "subnetSelectorTerms", "securityGroupSelectorTerms")}
+    cluster = [manifest("eks.amazonaws.com/v1", "NodeClass", "default", spec=terms), pool(auto_mode=True)]
+    check(cluster, app({"ephemeral-storage": "60Gi"})).expect("schedulable")
+    check(cluster, app({"ephemeral-storage": "150Gi"})).expect("unknown", "NVMe")
+    check(cluster, app({"ephemeral-storage": "500Gi"})).expect("pending")
+
+
+def test_trainium2_may_advertise_half_the_cores_that_karpenter_counts():
+    cluster = [AL2023, pool("trn2.48xlarge"), NEURON_PLUGIN]
+    check(cluster, app({NEURON + "core": 64}), region="us-east-2").expect("schedulable")
+    check(cluster, app({NEURON + "core": 128}), region="us-east-2").expect("unknown", "pairs")
+
+
+def test_a_startup_taint_that_no_daemon_set_tolerates_is_warned_of():
+    starting = pool()
+    starting["spec"]["template"]["spec"]["startupTaints"] = [{"key": "example.com/not-ready", "effect": "NoSchedule"}]
+    assert "example.com/not-ready" in check(AL2023, starting, plugin(), app()).findings["startup-taint-stays"]
+    assert "startup-taint-stays" not in check(AL2023, starting, plugin(tolerations=[TOLERATE_ALL]), app()).findings
+
+
+@pytest.mark.parametrize("key", ["nvidia.com/cuda.driver.major", NFD + "cpu-cpuid.AVX512F"])
+def test_a_discovered_label_whose_value_is_not_known_is_unknown_on_a_node_that_runs(key):
+    cluster = [AL2023, app(nodeSelector={key: "1"})]
+    check(cluster, operator(), pool(replicas=1)).expect("unknown", key)
+    check(cluster, operator(), pool()).expect("pending")
+    check(cluster, plugin(), pool(replicas=1)).expect("pending")
+
+
+def test_a_misspelt_resource_is_not_taken_for_a_renamed_one():
+    check(node(resources={GPU: "2"}), app({GPU + "s": 1})).expect("pending", "Did you mean")
