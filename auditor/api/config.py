@@ -128,7 +128,7 @@ def _line_of(word: str, text: str) -> int | None:
 def _relative_to(folder: str, config: Config) -> Config:
     def moved(path: str) -> str:
         if "\0" in path:
-            raise _Mistake("a path holds a NUL character", "paths")
+            raise _Mistake("a path holds a NUL character", "u0000")
         return os.path.relpath(os.path.join(folder, path)) if folder and not os.path.isabs(path) else path
 
     files = {key: moved(path) for key in ("catalog", "prices", "baseline") if (path := getattr(config, key))}

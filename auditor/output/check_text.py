@@ -20,8 +20,8 @@ from auditor.output.problems import (
     summary,
 )
 from auditor.output.snippets import snippet
-from auditor.results.check import CheckResult, Fix, PoolResult, WorkloadResult
-from auditor.rules.registry import enumerate_briefly
+from auditor.results.check import CheckResult, Fix, Place, PoolResult, WorkloadResult
+from auditor.rules.registry import all_rules, enumerate_briefly
 
 _T = TypeVar("_T")
 _LABELS = {"pending": "PENDING", "partial": "PARTIAL", "unknown": "UNKNOWN", "schedulable": "OK"}
@@ -56,7 +56,8 @@ class _Page:
             *self._minor(minor),
             self._skipped() + self._suppressed([problem for problem in everything if problem.suppressed]),
         ]
-        closing = [paragraph(words) for words in (launches(result), summary(result), basis(result)) if words]
+        sentences = launches(result), summary(result), *basis(result, "\n").split("\n", 1)
+        closing = [paragraph(words) for words in sentences if words]
         hints = ["--format patch prints the first fixes as a diff."] if result.patch else []
         hints += ["--verbose shows what was left out."] if self._has_more else []
         closing += [click.style(" ".join(hints), dim=True)] if hints else []
@@ -111,7 +112,7 @@ class _Page:
 
     def _in_full(self, problem: Problem) -> list[str]:
         lines = [self._heading(problem), "", paragraph(f"{problem.message}  [{problem.rule}]", "  ")]
-        if places := snippet(self._first(problem.places, 4)):
+        if places := snippet(self._first([place for place in problem.places if _tells(place)], 4)):
             lines += ["", *places]
         others = self._first(problem.other_reasons, 3)
         notes = [paragraph(f"{each.message}  [{each.rule}]", "  Also: ", " " * 8) for each in others]
@@ -119,7 +120,7 @@ class _Page:
             notes.append(f"  Also: {counted(left, 'more reason')}.")
         if problem.workload and (scaling := at_maximum(problem.workload)):
             notes.append(f"  {scaling}")
-        for block in (notes, self._fixes(problem), self._trace(problem.workload)):
+        for block in (notes, self._fixes(problem) or _remedy(problem), self._trace(problem.workload)):
             lines += ["", *block] if block else []
         return "\n".join(lines).split("\n")
 
@@ -208,6 +209,17 @@ class _Page:
         ]
 
 
+def _tells(place: Place) -> bool:
+    """An object's first line says nothing that the heading does not."""
+    return bool(place.note) or not place.text.lstrip(" -").startswith(("apiVersion:", "{"))
+
+
+def _remedy(problem: Problem) -> list[str]:
+    """The rule's general advice, where there is no fix to offer."""
+    rule = all_rules().get(problem.rule)
+    return [paragraph(rule.remedy, "  Remedy: ", " " * 10)] if rule else []
+
+
 def _finding_words(problem: Problem) -> str:
     name = problem.subject.rpartition("/")[2]
     opening = f"{problem.subject}: " if name not in problem.message else ""
@@ -216,7 +228,7 @@ def _finding_words(problem: Problem) -> str:
 
 
 def _pool(pool: PoolResult, in_full: bool) -> list[str]:
-    types = f": {briefly(pool.instance_types, 4)}" if pool.instance_types else ""
+    types = f": {_types(pool.instance_types)}" if pool.instance_types else ""
     zones = enumerate_briefly(pool.zones) if in_full and len(pool.zones) < 3 else counted(len(pool.zones), "zone")
     where = f" in {zones}" if pool.zones else ""
     lines = _labelled("pool", f"{pool.name} allows {counted(len(pool.instance_types), 'type')}{where}{types}")
@@ -224,8 +236,14 @@ def _pool(pool: PoolResult, in_full: bool) -> list[str]:
         sizes = ", ".join(f"{resource} {amount}" for resource, amount in pool.largest_pod.items())
         lines.append(paragraph(f"The most that one pod can get: {sizes}.", _HANGING))
     if pool.over_limits:
-        lines.append(paragraph(f"Its limits shut out {briefly(pool.over_limits, 4)}.", _HANGING))
+        shut_out = enumerate_briefly(pool.over_limits)
+        lines.append(paragraph(f"Its limits shut out {shut_out}.", _HANGING))
     return lines
+
+
+def _types(names: Sequence[str]) -> str:
+    families = list(dict.fromkeys(name.partition(".")[0] for name in names))
+    return briefly(names, 4) if len(families) <= 4 else f"families {enumerate_briefly(families)}"
 
 
 def _labelled(label: str, words: str) -> list[str]:

@@ -8,7 +8,7 @@ import click
 from auditor.output.check_text import check_text
 from auditor.output.escape import one_line
 from auditor.output.layout import counted, grid, money, paragraph
-from auditor.output.problems import basis, problems, severities
+from auditor.output.problems import basis, problems, severities, tally
 from auditor.results.check import CheckResult, WorkloadResult
 from auditor.results.runs import CheckRuns, Run
 
@@ -28,7 +28,9 @@ def runs_text(runs: CheckRuns, *, verbose: bool = False) -> str:
     if verbose:
         return "\n".join([blocks[0] + "\n", *(_section(run, verbose) for run in runs.runs)])
     causes = [paragraph(cause, "", "  ") for run in runs.runs for cause in _main_cause(run)]
-    closing = "\n".join([paragraph(basis(results[0])), "--verbose adds each candidate's causes and fixes."])
+    closing = "\n".join(
+        [*map(paragraph, basis(results[0], "\n").split("\n", 1)), "--verbose adds each candidate's causes and fixes."]
+    )
     return "\n\n".join([*blocks, *causes, closing]) + "\n"
 
 
@@ -59,10 +61,10 @@ def _totals(result: CheckResult) -> dict[str, str]:
     findings = Counter(finding.severity for finding in result.findings if not finding.suppressed)
     return {
         "Workloads that run": f"{running:,} of {len(result.workloads):,}",
-        "New nodes": f"{len(nodes):,}" + (f" x {next(iter(types))}" if len(types) == 1 else ""),
+        "New nodes": tally(types) if 0 < len(types) <= 2 else f"{len(nodes):,}",
         "Idle GPUs": f"{sum(node.idle_gpus for node in nodes):,} of {sum(node.gpus for node in nodes):,}",
         f"{result.currency} an hour": money(result.hourly_cost) if nodes else "",
-        "Errors, warnings": f"{findings['error']:,}, {findings['warning']:,}",
+        "Findings": ", ".join(counted(findings[name], name) for name in ("error", "warning") if findings[name]),
     }
 
 

@@ -155,15 +155,19 @@ def summary(result: CheckResult) -> str:
     verdicts = Counter(workload.verdict for workload in result.workloads)
     stuck, total = verdicts["pending"] + verdicts["partial"], counted(len(result.workloads), "workload")
     if not result.workloads:
-        opening = f"No workloads; checked {counted(len(result.nodepools), 'NodePool')}."
+        pools = counted(len(result.nodepools), "NodePool")
+        opening = f"No workloads; checked {pools}." if result.nodepools else "No workloads or NodePools."
     elif stuck:
         opening = f"{stuck:,} of {total} would stay Pending{', in whole or in part' if verdicts['partial'] else ''}."
+    elif verdicts["unknown"]:
+        rest = "; the rest would run" if verdicts["schedulable"] else ""
+        opening = f"The answer is unknown for {verdicts['unknown']:,} of {total}{rest}."
     else:
         opening = f"{verdicts['schedulable']:,} of {total} would run."
     findings = Counter(finding.severity for finding in result.findings if not finding.suppressed)
     everything: Sequence[WorkloadResult | Finding] = (*result.workloads, *result.findings)
     counts = [
-        (verdicts["unknown"], f"{verdicts['unknown']:,} unknown"),
+        (stuck and verdicts["unknown"], f"{verdicts['unknown']:,} unknown"),
         (findings["error"], counted(findings["error"], "error")),
         (findings["warning"], counted(findings["warning"], "warning")),
         (suppressed := sum(bool(each.suppressed) for each in everything), f"{suppressed:,} suppressed"),
@@ -173,12 +177,12 @@ def summary(result: CheckResult) -> str:
     return f"{opening} {rest}." if rest else opening
 
 
-def basis(result: CheckResult) -> str:
+def basis(result: CheckResult, separator: str = " ") -> str:
     """The region, versions and catalog that the answer rests on."""
     settings, catalog = result.settings, result.catalog
     day = (catalog.collected_at or "")[:10]
     dated = catalog.description if day in catalog.description else f"{catalog.description} ({day})"
     return (
         f"Region {result.region}{_REGION_SOURCES.get(settings.region_source, '')}, Karpenter "
-        f"{settings.karpenter_version}, Kubernetes {settings.kubernetes_version}. Catalog: {dated}."
+        f"{settings.karpenter_version}, Kubernetes {settings.kubernetes_version}.{separator}Catalog: {dated}."
     )

@@ -22,10 +22,10 @@ def snippet(places: Sequence[Place], indent: str = "  ") -> list[str]:
     lines = []
     for file, by_line in by_file.items():
         shown = {line: each for line, each in sorted(by_line.items()) if each[0].text}
-        margin = min((len(each[0].text) - len(each[0].text.lstrip()) for each in shown.values()), default=0)
         if shown:
             lines.append(f"{indent}{_faint(' ' * gutter + '-->')} {one_line(position(file, min(shown)))}")
         for line, each in shown.items():
+            margin = len(each[0].text) - len(each[0].text.lstrip())
             text = _printable(each[0].text[margin:]).rstrip()
             lines.append(f"{indent}{_faint(f'{line:>{gutter}} |')} {text}")
             for place in each:

@@ -19,7 +19,18 @@ from auditor.sources.positions import Locator
 from auditor.sources.source import Source
 from auditor.sources.spelling import Manner, is_nested
 
-__all__ = ["AddDocument", "Append", "Edit", "Remove", "RenameKey", "Set", "apply_edits", "identity", "unified_diff"]
+__all__ = [
+    "AddDocument",
+    "Append",
+    "Edit",
+    "Remove",
+    "RenameKey",
+    "Set",
+    "apply_edits",
+    "edited_data",
+    "identity",
+    "unified_diff",
+]
 
 # All origins compare equal, so edits do not compare by field: use `identity`.
 
@@ -89,6 +100,23 @@ def apply_edits(inputs: Inputs, edits: Iterable[Edit]) -> dict[str, str] | None:
     if any(shows_secrets(inputs, name, text) for name, text in texts.items()):
         return None
     return {name: text for name, text in texts.items() if text != inputs.texts[name]}
+
+
+def edited_data(data: Any, edits: Iterable[_InPlace]) -> Any | None:
+    """What the edits make of one object's data, which is left as it is. None if one of them does not fit."""
+    try:
+        for edit in sorted({identity(edit): edit for edit in edits}.values(), key=_turn):
+            path = edit.origin.path
+            if isinstance(edit, Set | Append):
+                value = _plain(edit.value)
+                data = _with(data, path, value if isinstance(edit, Set) else [*(_at(data, path) or ()), value])
+                continue
+            parent = _at(data, path[:-1]).copy()
+            value = parent.pop(path[-1])
+            data = _with(data, path[:-1], parent | {edit.key: value} if isinstance(edit, RenameKey) else parent)
+    except (AttributeError, LookupError, TypeError):
+        return None
+    return data
 
 
 def _edit_file(source: Source, located: list[tuple[Locator, Edit]]) -> str:
@@ -239,6 +267,6 @@ def _with(data: Any, path: Path, value: Any) -> Any:
     """A copy with one value changed. What an alias shares is left alone."""
     if not path:
         return value
-    copy = data.copy()
+    copy = {} if data is None else data.copy()
     copy[path[0]] = _with(_at(data, path[:1]), path[1:], value)
     return copy

@@ -69,6 +69,8 @@ def read_live(context: str | None = None, files: Sequence[Document] = ()) -> Inp
         try:
             # One call alone first, so that a login prompt or a missing credential comes once.
             release = re.search(r"\d+\.\d+\.\d+", kubectl.get("/version", _Version).git_version)
+            if release is None:
+                raise AuditorError("the answer to /version names no Kubernetes release", CLUSTER)
             served = {
                 group.name: [each.version for each in group.versions] for group in kubectl.get("/apis", _Groups).groups
             }
@@ -81,10 +83,10 @@ def read_live(context: str | None = None, files: Sequence[Document] = ()) -> Inp
             parts += read(needed_config_maps([*(each for part in parts for each in part.documents), *files]))
         finally:
             kubectl.stop()
-    return _joined(parts, release[0] if release else None)
+    return _joined(parts, release[0])
 
 
-def _joined(parts: list[Contents], version: str | None) -> Inputs:
+def _joined(parts: list[Contents], version: str) -> Inputs:
     # A ConfigMap may have been asked for both in its namespace and in all.
     documents = {
         (each.data["apiVersion"], each.data["kind"], *map(each.data["metadata"].get, ("namespace", "name"))): each

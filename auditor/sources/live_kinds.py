@@ -18,7 +18,7 @@ class Resource(NamedTuple):
 
 
 _KINDS = {
-    "": "Namespace Node Pod LimitRange ResourceQuota PersistentVolumeClaim PersistentVolume",
+    "": "Namespace Node Pod ReplicationController LimitRange ResourceQuota PersistentVolumeClaim PersistentVolume",
     "apps": "DaemonSet Deployment ReplicaSet StatefulSet",
     "batch": "CronJob Job",
     "autoscaling": "HorizontalPodAutoscaler",

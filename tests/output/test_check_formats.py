@@ -53,10 +53,11 @@ def test_the_answer_comes_first_with_its_cause_on_the_users_lines():
         "         Its limits shut out g5.48xlarge.",
         "",
     ]
-    assert lines[-4:-1] == [
+    assert lines[-5:-1] == [
         "Would launch 2 nodes: 2 x g5.xlarge. Cost: 2.01 USD an hour.",
         "1 of 2 workloads would stay Pending. 1 warning, 1 suppressed, 1 skipped.",
-        "Region us-east-1 (the default), Karpenter 1.14, Kubernetes 1.34. Catalog: snapshot ec2.json (2026-03-01).",
+        "Region us-east-1 (the default), Karpenter 1.14, Kubernetes 1.34.",
+        "Catalog: snapshot ec2.json (2026-03-01).",
     ]
 
 

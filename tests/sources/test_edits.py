@@ -8,7 +8,17 @@ import pytest
 import yaml
 
 from auditor.model.origin import Origin
-from auditor.sources.edits import AddDocument, Append, Remove, RenameKey, Set, apply_edits, identity, unified_diff
+from auditor.sources.edits import (
+    AddDocument,
+    Append,
+    Remove,
+    RenameKey,
+    Set,
+    apply_edits,
+    edited_data,
+    identity,
+    unified_diff,
+)
 from auditor.sources.inputs import inputs_from_text, read_inputs
 
 HEAD = "apiVersion: v1\nkind: Thing\n"
@@ -213,6 +223,7 @@ def test_the_edited_text_reads_as_the_edited_data(tmp_path, monkeypatch, rounds=
         text = random_text(rng, expected)
         inputs = inputs_from_text(text)
         edit = random_edit(rng, inputs.documents[0], expected)
+        assert edited_data(inputs.documents[0].data, [edit]) == expected, seed
         texts = apply_edits(inputs, [edit])
         if texts is None:
             declined.append(seed)
