@@ -73,7 +73,7 @@ def check(
 
             resolve = partial(resolve_node_class, region=place.region.name, profile=profile, warn=warn)
         predictor = Predictor(place.region, settings, resolve)
-        outcome = predictor.predict(inputs)
+        outcome = predictor.predict(inputs.documents, inputs.unread_kinds)
         _require_something(outcome.cluster, inputs)
         review = Review(outcome, _chosen(outcome.cluster, workloads), complete_catalog=from_aws)
         remedies = find_remedies(review, inputs, predictor) if fixes else Remedies()

@@ -6,7 +6,6 @@ from typing import TypeVar
 from auditor.diagnosis.cause import phrase
 from auditor.diagnosis.spelling import names_in_other_regions, possibly_new, unknown_values, value_hint
 from auditor.model import keys
-from auditor.model.bits import union
 from auditor.model.fact import Fact
 from auditor.model.origin import Origin
 from auditor.model.requirements import key_of, merge
@@ -56,6 +55,12 @@ def _places(conflict: Sequence[Expression], of_pod: Selector) -> tuple[Origin, t
     return ordered[0].origin, tuple((each.origin, "conflicts with it") for each in ordered[1:])
 
 
+def is_of_volume(expression: Expression) -> bool:
+    """Whether it is a volume, and not the pod itself, that asks for this."""
+    document = expression.origin.document
+    return bool(document and document.data.get("kind") in ("PersistentVolume", "StorageClass"))
+
+
 def _is_among(expression: Expression, expressions: Selector) -> bool:
     return any(each is expression for each in expressions)
 
@@ -64,8 +69,7 @@ def _worded(view: PoolView, conflict: Sequence[Expression], of_pod: Selector) ->
     def owner(expression: Expression) -> str:
         if not _is_among(expression, of_pod):
             return view.pool.id
-        kind = expression.origin.document and expression.origin.document.data.get("kind")
-        return "its volume" if kind in ("PersistentVolume", "StorageClass") else "the pod"
+        return "its volume" if is_of_volume(expression) else "the pod"
 
     return [phrase("requirements-conflict", "of", expression=each, owner=owner(each)) for each in conflict]
 
@@ -127,8 +131,12 @@ def _no_offering(view: PoolView, suiting: int, conflict: list[Expression], of_po
     elif node_class.subnets is not None and not (conflict and classes.on_offer(merged)):
         case = "no-subnet" if conflict else "subnets"
         related += ((subnets_at, "its subnets"),) if conflict else ()
-    if not case and not union(slot.types for slot in classes.slots_meeting(merged)):
-        details["hint"] = value_hint(conflict, classes)
+    if foreign := [
+        each
+        for each in conflict
+        if key_of(each) == keys.ZONE and each.operator == "In" and table.offered.keys().isdisjoint(each.values)
+    ]:
+        details["hint"] = phrase("no-offering", "foreign", zones=foreign[0].values, region=table.region.name)
     else:
         details["hint"] = phrase("no-offering", "names") if keys.ZONE in merged and node_class.subnets is None else ""
     return Fact("no-offering", details, origin, view.pool.id, case, related)

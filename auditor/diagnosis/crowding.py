@@ -79,6 +79,7 @@ class Crowd:
                 yield self._spread(group, group.spread, of_pod, pool.id)
             else:
                 yield self._affinity(group, pool.id)
+                return
 
     def _fact(self, group: HostGroup | LabelGroup, rule: str, case: str, subject: str, **details: object) -> Fact:
         source: Spread | PodTerm | None = self._rules.sources[group]

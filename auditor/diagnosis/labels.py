@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from auditor.diagnosis.cause import Distance, phrase
+from auditor.diagnosis.conflicts import is_of_volume
 from auditor.diagnosis.spelling import did_you_mean, suggest_key, suggestion
 from auditor.model import keys
 from auditor.model.fact import Fact
@@ -34,9 +35,10 @@ def label_obstacles(view: PoolView, expressions: Selector, *, hints: bool) -> It
             offered = [each for each in view.expressions if key_of(each) == key]
             known = view.requirements[key].values if hints and key not in well_known - {keys.NODEPOOL} else ()
             hint = did_you_mean(wanted[0].values[0], known, 0.8) if known and wanted[0].operator == "In" else ""
+            case = "volume" if all(map(is_of_volume, wanted)) else "label"
             details = {"wanted": wanted, "offered": offered, "hint": hint}
             related = tuple((each.origin, "conflicts with it") for each in offered)
-            fact = Fact("requirements-conflict", details, wanted[0].origin, view.pool.id, "label", related)
+            fact = Fact("requirements-conflict", details, wanted[0].origin, view.pool.id, case, related)
             yield fact, Distance.NEAR if key in well_known and key != keys.NODEPOOL else Distance.NOT_MEANT
 
 

@@ -11,6 +11,7 @@ from auditor.model.node import Node
 from auditor.model.pod import Workload
 from auditor.model.quantity import ONE
 from auditor.model.selectors import Expression
+from auditor.nodes.boot import Booted
 from auditor.prediction.outcome import Run
 from auditor.prediction.state import Demand
 
@@ -26,7 +27,8 @@ def placed_findings(run: Run, demand: Demand) -> Iterator[Fact]:
     for booted in boots.values():
         for resource in pod.requests:
             yield from booted.notes.get(resource, ())
-    for node in [*dict.fromkeys(nodes), *boots.values()] if demand.hosts else ():
+    used: list[Node | Booted] = [*dict.fromkeys(nodes), *boots.values()]
+    for node in used if demand.hosts else ():
         yield from simulation.booter.runtime_warnings(pod, node, demand.id)
     if keys.POD_ENI in pod.requests and boots:
         yield Fact("capacity-assumed", {}, pod.request_origins.get(keys.POD_ENI, pod.origin), demand.id, "pod-eni")
@@ -68,7 +70,8 @@ def zone_left_to_chance(run: Run, demand: Demand) -> Fact | None:
     # The driver chooses among the zones of nodes, which may be any zone that the cluster can have one in.
     zones = {zone for zone, _ in fleet.domains(keys.ZONE)}
     zones |= {zone for view in simulation.supply.views.values() for zone in view.zones(view.types)}
-    working, failing = [], []
+    working: list[str] = []
+    failing: list[str] = []
     for zone in sorted(zones):
         labels = {key: zone for key in (keys.ZONE, *keys.RENAMED) if key.endswith("zone")}
         rules = [[each for each in term.expressions if each.key in labels] for term in volume.terms]

@@ -68,7 +68,7 @@ class PoolDoctor:
             hardware = Distance.WRONG_HARDWARE
         else:
             hardware = Distance.NEAR
-        distance = sum(distance for _, distance in obstacles)
+        distance: int = sum(distance for _, distance in obstacles)
         facts = [fact for fact, _ in obstacles]
         if thorough or not facts:
             typed = tuple(each for each in about_types(view, expressions) if key_of(each) not in clashing)

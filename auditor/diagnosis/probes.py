@@ -19,7 +19,7 @@ from auditor.nodes.pools import PoolView
 from auditor.prediction.outcome import Outcome
 
 
-class Probe(Struct, frozen=True):
+class Probe(Struct, frozen=True, eq=False):
     """A pod that asks for one device, and how it fails on a NodePool."""
 
     pool: NodePool
@@ -66,7 +66,8 @@ def failing_probe(cluster: Cluster, view: PoolView, settings: Settings) -> Probe
             return None
         demand = outcome.hopeful.demands[workload.id][0]
         cause = Doctor(outcome.hopeful).causes(demand)[0]
-        if cause.in_doubt or any(started.build.booted.dra_driver for started in demand.wasted):
+        for_claims = (cause.facts[0].rule, cause.facts[0].case) == ("plugin-missing", "dra")
+        if cause.in_doubt or for_claims:
             return None
         failed = failed or Probe(view.pool, resource, demand.pod, cause)
     return failed

@@ -52,7 +52,8 @@ class Shortage:
     def facts(self) -> list[Fact]:
         """Each resource that is short on the types that have enough of those before it."""
         template, types = self._template, self._types
-        facts, narrowed_by = [], []
+        facts: list[Fact] = []
+        narrowed_by: list[str] = []
         for resource in by_importance(self._pod):
             enough = template.room(resource).at_least(self._pod.requests[resource])
             if not types & enough:

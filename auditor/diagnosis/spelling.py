@@ -42,8 +42,8 @@ def suggest_key(key: str, options: Collection[str]) -> str | None:
 
 
 def unknown_values(expression: Expression, classes: ClassView) -> list[str]:
-    """The values in a list that no type or offering of the region has."""
-    known = classes.values(key_of(expression))
+    """The values in a list that no type of the region has."""
+    known = classes.values(key_of(expression)) if key_of(expression) in classes.readers else None
     return [value for value in expression.values if value not in known] if known and expression.operator == "In" else []
 
 

@@ -37,20 +37,24 @@ class Doctor:
 
     def _examine(self, demand: Demand) -> list[Cause]:
         simulation = self._simulation
-        if fault := demand.group.refusal or (simulation.devices.fault(demand.pod) if demand.pod.claims else None):
-            return [Cause((fault,), Distance.LAUNCHED)]
+        if demand.group.refusal:
+            return [Cause((demand.group.refusal,), Distance.LAUNCHED)]
         launched = list(self._launched(demand))
-        told = {cause.nodepool for cause in launched}
+        if demand.pod.claims and (fault := simulation.devices.fault(demand.pod)):
+            # With no node at all, what is wrong with the claim is not yet what keeps the pod waiting.
+            launched.append(Cause((fault,), Distance.LAUNCHED if self._standing else Distance.UNUSABLE))
+        told = {cause.nodepool for cause in launched if cause.nodepool}
         others = [cause for cause in self._pools(demand) if cause.facts and cause.nodepool not in told]
         causes = sorted([*launched, *others, *self._elsewhere(demand)], key=lambda cause: cause.distance)
-        if not causes:
-            last_resort = (
-                NodeDoctor(simulation, demand.pod).cause(simulation.world.fleet.everything)
-                if simulation.world.fleet.hosts
-                else None
-            )
-            return [last_resort or Cause((Fact("no-nodepool", {}, demand.workload.origin),), Distance.NOT_MEANT)]
-        return causes
+        return causes or [self._last_resort(demand)]
+
+    def _last_resort(self, demand: Demand) -> Cause:
+        hosts = self._simulation.world.fleet.everything
+        cause = NodeDoctor(self._simulation, demand.pod).cause(hosts) if hosts else None
+        if cause and cause.facts:
+            return cause
+        case = "unexplained" if self._simulation.supply.views or hosts else ""
+        return Cause((Fact("no-nodepool", {}, demand.workload.origin, case=case),), Distance.NOT_MEANT)
 
     def _launched(self, demand: Demand) -> Iterator[Cause]:
         """Karpenter has done what it thinks is needed, and the pod waits all the same."""

@@ -9,7 +9,7 @@ from auditor.diagnosis.review import Judged, Remark, Review
 from auditor.model import keys
 from auditor.model.bits import union
 from auditor.model.fact import Fact
-from auditor.model.origin import Origin
+from auditor.model.origin import Origin, Span
 from auditor.nodes.pools import PoolView
 from auditor.prediction.launches import hourly_price
 from auditor.prediction.state import Demand, Started
@@ -21,15 +21,25 @@ from auditor.scheduling.templates import Template
 _SEVERITIES: dict[str, Severity] = {"pending": "error", "partial": "error", "unknown": "warning"}
 
 
+def _span(origin: Origin) -> Span | None:
+    """For a requirement, the line to edit is the one with its values."""
+    written = origin.value if len(origin.path) > 1 else None
+    if isinstance(written, dict) and "operator" in written and written.get("values"):
+        listed, first = origin.at("values").span, origin.at("values", 0).span
+        if listed and first and (whole := origin.span) and listed.line != whole.line:
+            return listed if listed.line == first.line else first
+    return origin.span
+
+
 def _line(origin: Origin) -> int | None:
-    span = origin.span
+    span = _span(origin)
     return span.line if span else None
 
 
 def _places(fact: Fact) -> tuple[Place, ...]:
     places: dict[tuple[str, int], Place] = {}
     for origin, note in ((fact.origin, ""), *fact.related):
-        if origin.file and (span := origin.span):
+        if origin.file and (span := _span(origin)):
             place = Place(
                 file=origin.file,
                 line=span.line,
@@ -54,7 +64,7 @@ def _reasons(review: Review, judged: Judged) -> Iterator[Reason]:
     tried = {"", *(f"NodePool/{name}" for name in {*judged.pools, *(cause.nodepool for cause in mains)})}
     launched = judged.verdict != "schedulable" or judged.pools
     reported = [fact for fact in cluster.launch_errors if launched and fact.subject in tried]
-    seen = set()
+    seen: set[str] = set()
     for fact, pool in [*facts, *((fact, None) for fact in (*workload.notes, *reported))]:
         if (message := word(fact)) not in seen:
             origin = fact.origin if fact.origin.document else workload.origin

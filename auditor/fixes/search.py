@@ -1,11 +1,31 @@
-"""Tries the proposed edits, and keeps those that help."""
+"""Tries the proposed edits by predicting again, and keeps those by which a workload gains and no other loses."""
+
+from collections.abc import Hashable, Iterator
 
 from msgspec import Struct
 
-from auditor.diagnosis.review import Remark, Review
+from auditor.diagnosis.cause import Distance
+from auditor.diagnosis.probes import Probe, with_probe
+from auditor.diagnosis.review import Judged, Remark, Review
+from auditor.errors import AuditorError
+from auditor.fixes.advice import advice
+from auditor.fixes.drafts import Draft, patch_for, step_identity
+from auditor.fixes.proposal import Intrusion, Proposal, Stuck
+from auditor.fixes.proposers import proposals
+from auditor.prediction.outcome import Outcome
 from auditor.prediction.predictor import Predictor
 from auditor.results.check import Fix
 from auditor.sources.inputs import Inputs
+
+_MOST_FIXES = 3
+_MOST_STEPS = 4
+_MOST_PLACES = 3
+# A trial costs about as much as the prediction did, so a large input gets few: this is their number times its size.
+_WORK = 12_000
+_FEWEST_TRIALS = 3
+
+Goal = str | Probe
+"""A workload's id, or the made-up pod that a NodePool was tried with."""
 
 
 class Remedies(Struct, frozen=True):
@@ -14,5 +34,170 @@ class Remedies(Struct, frozen=True):
     patch: str | None = None
 
 
+class _Trial(Struct, frozen=True, eq=False):
+    """Where some edits leave one goal."""
+
+    draft: Draft
+    made: tuple[Proposal, ...]
+    outcome: Outcome
+    review: Review
+    judged: Judged
+
+    def obstacles(self, most: int) -> Iterator[Stuck]:
+        """The closest places that turn away the first template that is stuck."""
+        simulation = self.review.run_of(self.judged.workload).simulation
+        for demand, causes in self.judged.stuck[:1]:
+            for cause in causes[:most]:
+                if cause is causes[0] or cause.distance < Distance.NOT_MEANT:
+                    yield Stuck(simulation, demand, cause)
+
+    @property
+    def intrusion(self) -> int:
+        return sum(each.intrusion for each in self.made)
+
+    @property
+    def obstacle(self) -> Hashable:
+        return tuple((each.demand.group.role, each.cause.facts[0].identity) for each in self.obstacles(1))
+
+
 def find_remedies(review: Review, inputs: Inputs, predictor: Predictor) -> Remedies:
-    return Remedies()
+    """Up to three fixes for each stuck workload and each GPU pool that fails by itself."""
+    search = _Search(review, inputs, predictor)
+    probes = {remark: remark.probe for remark in review.remarks if remark.probe}
+    goals: list[Goal] = [name for name, judged in review.judged.items() if judged.stuck and not judged.workload.doubts]
+    streams = {goal: search.cures(goal) for goal in [*goals, *probes.values()]}
+    found: dict[Goal, list[_Trial]] = {goal: [] for goal in streams}
+    # Every goal gets a first fix before any gets a second, in case the trials run out.
+    for _ in range(_MOST_FIXES + 1):
+        for goal, stream in streams.items():
+            found[goal] += [trial] if (trial := next(stream, None)) else []
+    for trials in found.values():
+        trials.sort(key=lambda trial: (-trial.judged.scheduled, trial.intrusion))
+        trials[:] = [trial for trial in trials if trial.intrusion < trials[0].intrusion + Intrusion.LOOSENING]
+    fixes = {goal: [search.fix(trial) for trial in trials[:_MOST_FIXES]] for goal, trials in found.items()}
+    of_workloads = {
+        name: fixes.get(name) or advice(judged.causes[0]) for name, judged in review.judged.items() if judged.causes
+    }
+    firsts = {goal: trials[0] for goal, trials in found.items() if trials and fixes[goal][0].patch}
+    return Remedies(of_workloads, {remark: fixes[probe] for remark, probe in probes.items()}, search.together(firsts))
+
+
+class _Search:
+    def __init__(self, review: Review, inputs: Inputs, predictor: Predictor) -> None:
+        self._review = review
+        self._inputs = inputs
+        self._predictor = predictor
+        self._original = Draft(inputs.documents)
+        self._outcomes: dict[Hashable, Outcome | None] = {}
+        self._drafts: dict[Hashable, Draft] = {}
+        self._patches: dict[Hashable, str | None] = {}
+        cluster = review.outcome.cluster
+        size = len(inputs.documents) + sum(workload.replicas for workload in cluster.workloads) // 4
+        self._trials_left = max(_FEWEST_TRIALS, _WORK // (size + 20))
+
+    def cures(self, goal: Goal) -> Iterator[_Trial]:
+        """Each distinct way to help the goal, the least intrusive first."""
+        start = self._assess(goal, self._original, (), self._review.outcome)
+        if start is None:
+            return
+        seen = set()
+        for stuck in start.obstacles(_MOST_PLACES):
+            for proposal in proposals(stuck):
+                trial = self._pursue(goal, start, proposal)
+                if trial and self._gains(trial, start) and (key := _identity(trial.draft)) not in seen:
+                    seen.add(key)
+                    yield trial
+
+    def fix(self, trial: _Trial) -> Fix:
+        return Fix(
+            message=" ".join(each.message for each in trial.made),
+            patch=self._patch(trial.draft),
+            verdict_after=trial.judged.verdict,
+            scheduled_after=trial.judged.scheduled,
+            side_effects=tuple(dict.fromkeys(effect for each in trial.made for effect in each.side_effects)),
+        )
+
+    def together(self, firsts: dict[Goal, _Trial]) -> str | None:
+        """The first fixes as one diff. Each is added only if it still helps, and undoes none before it."""
+        draft, outcome = self._original, self._review.outcome
+        # Each was tried once already, so trying it again at most doubles the work.
+        self._trials_left = len({_identity(trial.draft) for trial in firsts.values()})
+        for goal, trial in firsts.items():
+            before = self._assess(goal, draft, (), outcome)
+            if before is None or before.judged.scheduled >= trial.judged.scheduled:
+                continue
+            made = {step_identity(step) for step in draft.steps}
+            joined: Draft | None = draft
+            for step in trial.draft.steps:
+                joined = joined if step_identity(step) in made else joined and joined.after(step)
+            after = joined and self._try(goal, joined, ())
+            if after and self._gains(after, before):
+                draft, outcome = after.draft, after.outcome
+        return self._patch(draft) if draft.steps else None
+
+    def _patch(self, draft: Draft) -> str | None:
+        key = _identity(draft)
+        if key not in self._patches:
+            self._patches[key] = patch_for(self._inputs, draft.steps)
+        return self._patches[key]
+
+    def _pursue(self, goal: Goal, before: _Trial, proposal: Proposal) -> _Trial | None:
+        """Make the edit, and then others for as long as each uncovers a new obstacle."""
+        step = before.draft.step(proposal.edits)
+        draft = before.draft.after(step) if step else None
+        trial = self._try(goal, draft, (*before.made, proposal)) if draft else None
+        if trial is None or not trial.judged.stuck or len(trial.made) == _MOST_STEPS:
+            return trial
+        if trial.obstacle == before.obstacle and trial.judged.scheduled <= before.judged.scheduled:
+            return None
+        for stuck in trial.obstacles(1):
+            for following in proposals(stuck)[:2]:
+                further = self._pursue(goal, trial, following)
+                if further and further.judged.scheduled > trial.judged.scheduled:
+                    return further
+        return trial
+
+    def _try(self, goal: Goal, draft: Draft, made: tuple[Proposal, ...]) -> _Trial | None:
+        key = _identity(draft)
+        if key not in self._outcomes:
+            if not self._trials_left:
+                return None
+            self._trials_left -= 1
+            try:
+                self._outcomes[key] = self._predictor.predict(draft.documents, self._inputs.unread_kinds)
+                self._drafts[key] = draft
+            except AuditorError:
+                self._outcomes[key] = None
+        outcome = self._outcomes[key]
+        return self._assess(goal, self._drafts[key], made, outcome) if outcome else None
+
+    def _assess(self, goal: Goal, draft: Draft, made: tuple[Proposal, ...], outcome: Outcome) -> _Trial | None:
+        if outcome is self._review.outcome and isinstance(goal, str):
+            return _Trial(draft, made, outcome, self._review, self._review.judged[goal])
+        tried = outcome
+        if isinstance(goal, Probe):
+            pool = next((each for each in outcome.cluster.node_pools if each.name == goal.pool.name), None)
+            if pool is None:
+                return None
+            tried = Outcome(with_probe(outcome.cluster, pool, goal.resource), outcome.table, outcome.settings)
+        workloads = [each for each in tried.cluster.workloads if tried is not outcome or each.id == goal]
+        review = Review(tried, workloads, complete_catalog=self._review.complete_catalog)
+        return _Trial(draft, made, outcome, review, review.judged[workloads[0].id]) if workloads else None
+
+    def _gains(self, after: _Trial, before: _Trial) -> bool:
+        """Whether the goal certainly gains, and nothing else is any worse off."""
+        if after.judged.verdict == "unknown" or after.judged.scheduled <= before.judged.scheduled:
+            return False
+        old, new = before.outcome, after.outcome
+        if _refused(new) - _refused(old) or len(new.cluster.workloads) < len(old.cluster.workloads):
+            return False
+        now = {workload.id: new.scheduled(workload) for workload in new.cluster.workloads}
+        return all(now.get(each.id, 0) >= old.scheduled(each) for each in old.cluster.workloads)
+
+
+def _identity(draft: Draft) -> Hashable:
+    return tuple(map(step_identity, draft.steps))
+
+
+def _refused(outcome: Outcome) -> set[str]:
+    return {fact.subject for fact in (*outcome.cluster.refused, *outcome.certain.simulation.supply.voided)}

@@ -49,6 +49,10 @@ class Origin:
         return Origin(self.document, self.path + steps)
 
     @property
+    def parent(self) -> "Origin":
+        return Origin(self.document, self.path[:-1])
+
+    @property
     def file(self) -> str | None:
         return self.document.file if self.document else None
 

@@ -1,17 +1,17 @@
 """From documents to an outcome, as often as fixes need it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
 from auditor.manifests.memo import Memo
 from auditor.manifests.read import read_cluster
 from auditor.model.karpenter import NodeClass
+from auditor.model.origin import Document
 from auditor.model.region import Region
 from auditor.model.settings import Settings
 from auditor.nodes.table import table_of
 from auditor.prediction.outcome import Outcome
-from auditor.sources.inputs import Inputs
 
 
 class Predictor:
@@ -26,8 +26,8 @@ class Predictor:
         self._resolved: dict[str, NodeClass] = {}
         self._memo = Memo()
 
-    def predict(self, inputs: Inputs) -> Outcome:
-        cluster = read_cluster(inputs.documents, self._settings, inputs.unread_kinds, self._memo)
+    def predict(self, documents: Sequence[Document], unread_kinds: frozenset[str]) -> Outcome:
+        cluster = read_cluster(documents, self._settings, unread_kinds, self._memo)
         if self._resolve:
             classes = {name: self._completed(each, self._resolve) for name, each in cluster.node_classes.items()}
             cluster = replace(cluster, node_classes=classes)

@@ -43,4 +43,6 @@ def word(fact: Fact) -> str:
 def _spell(value: object) -> object:
     if isinstance(value, Fact):
         return word(value)
-    return enumerate_briefly(value) if isinstance(value, list | tuple | set | frozenset) else value
+    if isinstance(value, list | tuple):
+        return enumerate_briefly([_spell(item) for item in value])
+    return enumerate_briefly(value) if isinstance(value, set | frozenset) else value

@@ -10,7 +10,11 @@ RULES = (
         "A pod needs a NodePool, a node group or a Node. None is ever assumed.",
         "Pass the files that hold the cluster's NodePools too, or use --from-cluster.",
         "The input has no usable NodePool, node group or Node for it to run on.",
-        {"refused": "{subject} could not launch for it, because it is refused: {why}"},
+        {
+            "refused": "{why} So it launches nothing.",
+            "unexplained": "Karpenter plans no node for it and none that exists takes it, and no single constraint "
+            "accounts for that.",
+        },
     ),
     Rule(
         "taint-not-tolerated",
@@ -56,6 +60,7 @@ RULES = (
         "No type in {region} meets these together: {constraints}.{hint}",
         {
             "label": "The pod asks for {wanted}, and {subject} has {offered}.{hint}",
+            "volume": "Its volume can be used only where {wanted} holds, and {subject} has {offered}.",
             "single": "No type in {region} meets {constraints}.{hint}",
             "itself": "The pod asks for {wanted} at once, which no node can have.",
             "empty-term": "A required node affinity term is empty, and so matches no node.",
@@ -81,6 +86,7 @@ RULES = (
             "reserved": "{subject} is held to reserved capacity by {constraints}, and {node_class} selects no "
             "capacity reservation that suits it.",
             "region": "{subject} is held to {types}, which EC2 does not offer in {region}.",
+            "foreign": " This check is for {region}, which has no zone {zones}; --region chooses another.",
             "names": " Zone names are those of the account that the catalog came from; zone ids are the same for all.",
         },
     ),
@@ -116,16 +122,16 @@ RULES = (
         "A pod must fit in a node's allocatable, which is its size less what the kubelet reserves, less what its "
         "DaemonSets request. Limits stand in for missing requests, and sidecars add to them.",
         "Allow a larger size, enlarge the disk or maxPods, or lower the request.",
-        "Each pod needs {asked} of {resource}. Of the {count} that {subject} leaves it{among}, {type} has the most: "
-        "{room}{overhead}.{hint}",
+        "Each pod needs {asked} of {resource}. {subject} leaves it {count}{among}, and the most that it could get is "
+        "{room}, on {type}{overhead}.{hint}",
         {
             "none": "Each pod needs {asked} of {resource}, and {subject} leaves it {count} without any: {types}.{hint}",
             "among": " with enough {others}",
-            "reserved": ", which is {size} less {reserved} for the system",
-            "reserved-daemons": ", which is {size} less {reserved} for the system and {taken} for {daemons}",
-            "daemons": ", which is {size} less {taken} for {daemons}",
+            "reserved": ": {size} less {reserved} for the system",
+            "reserved-daemons": ": {size} less {reserved} for the system and {taken} for {daemons}",
+            "daemons": ": {size} less {taken} for {daemons}",
             "disk": " Pod storage is the {size} volume {device} of {node_class}, whatever local disks a type has.",
-            "slots": "{subject} has no pod slot left on any of its {count}: {type} holds {size} ({limit}), and "
+            "slots": "{subject} has no pod slot left on the {count} that it allows: {type} holds {size} ({limit}), and "
             "{daemons} take {taken}.",
             "crowded": "The DaemonSets alone need more {resource} than any of the {count} that {subject} leaves it "
             "has: {daemons}.",

@@ -1,0 +1,92 @@
+"""The input with some edits made: as data for predicting again, and as text for the patch."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from auditor.model.origin import Document, Origin
+from auditor.sources.edits import AddDocument, Edit, apply_edits, edited_data, identity, unified_diff
+from auditor.sources.inputs import Inputs
+
+Address = tuple[str, int]
+"""A file, and an object's position in it. Edits only ever add objects at the end, so it stays valid."""
+Step = tuple[tuple[Address, Edit], ...]
+"""Edits that are made together, in a form that can be made again on another draft."""
+
+
+def _origin(edit: Edit) -> Origin:
+    return edit.beside if isinstance(edit, AddDocument) else edit.origin
+
+
+def _moved(edit: Edit, document: Document | None) -> Edit:
+    origin = Origin(document, _origin(edit).path)
+    return replace(edit, beside=origin) if isinstance(edit, AddDocument) else replace(edit, origin=origin)
+
+
+def step_identity(step: Step) -> Hashable:
+    """Equal for steps that do the same."""
+    return tuple((address, identity(_moved(edit, None))) for address, edit in step)
+
+
+class Draft:
+    def __init__(self, documents: Sequence[Document], steps: tuple[Step, ...] = ()) -> None:
+        self.documents = documents
+        self.steps = steps
+
+    @cached_property
+    def _by_address(self) -> dict[Address, Document]:
+        counts: dict[str, int] = {}
+        found = {}
+        for document in self.documents:
+            counts[document.file] = position = counts.get(document.file, -1) + 1
+            found[document.file, position] = document
+        return found
+
+    @cached_property
+    def _addresses(self) -> dict[Document | None, Address]:
+        return {document: address for address, document in self._by_address.items()}
+
+    def step(self, edits: Iterable[Edit]) -> Step | None:
+        """None if an edit is to something that the input does not hold, such as an assumed class."""
+        try:
+            return tuple((self._addresses[_origin(edit).document], edit) for edit in edits)
+        except KeyError:
+            return None
+
+    def edits(self, step: Step) -> list[Edit] | None:
+        """The step's edits, aimed at this draft's objects."""
+        if not all(address in self._by_address for address, _ in step):
+            return None
+        return [_moved(edit, self._by_address[address]) for address, edit in step]
+
+    def after(self, step: Step) -> "Draft | None":
+        """None if the step does not fit this draft."""
+        edits = self.edits(step)
+        if edits is None:
+            return None
+        documents = list(self.documents)
+        for document in dict.fromkeys(_origin(edit).document for edit in edits if not isinstance(edit, AddDocument)):
+            own = [edit for edit in edits if not isinstance(edit, AddDocument) and edit.origin.document is document]
+            if document is None or (data := edited_data(document.data, own)) is None:
+                return None
+            documents[documents.index(document)] = replace(document, data=data)
+        for edit in edits:
+            if isinstance(edit, AddDocument):
+                file = edit.beside.file or ""
+                end = max(index for index, each in enumerate(documents) if each.file == file)
+                documents.insert(end + 1, Document(file, edit.obj, lambda _: None))
+        return Draft(documents, (*self.steps, step))
+
+
+def patch_for(inputs: Inputs, steps: Iterable[Step]) -> str | None:
+    """The diff that makes these steps in the user's files. None unless each reads back as exactly the edited data."""
+    current = inputs
+    texts: dict[str, str] = {}
+    for step in steps:
+        edits = Draft(current.documents).edits(step)
+        changed = apply_edits(current, edits) if edits else None
+        if changed is None:
+            return None
+        current, texts = current.with_texts(changed), texts | changed
+    return unified_diff(inputs, texts) or None

@@ -1,0 +1,81 @@
+"""Edits that bring a device plugin to the node."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from auditor.diagnosis.probes import is_gpu_pool
+from auditor.fixes.expressions import admitting, is_entry
+from auditor.fixes.pools import label_edit, pool_of
+from auditor.fixes.proposal import Intrusion, Proposal, Stuck, toleration_of
+from auditor.model import keys
+from auditor.model.fact import Fact
+from auditor.model.karpenter import NodePool
+from auditor.model.taints import Taint
+from auditor.nodes.discovery import VENDOR_LABEL
+from auditor.sources.edits import AddDocument, Append, Edit, Set
+
+_SOCKETS = "/var/lib/kubelet/device-plugins"
+_NVIDIA_IMAGE = "nvcr.io/nvidia/k8s-device-plugin:v0.18.0"
+
+
+def let_plugin_in(stuck: Stuck, fact: Fact) -> Iterator[Proposal]:
+    """A toleration for the plugin, or the label that it waits for."""
+    if taint := fact.details.get("taint"):
+        yield from _tolerate(stuck, fact, taint)
+    elif (expression := fact.details.get("expression")) and (pool := pool_of(stuck)):
+        if expression.key not in keys.WELL_KNOWN and (change := label_edit(pool, expression)):
+            message = f"Set the label {change[1]} on {pool.id}, so that {fact.subject} runs there."
+            yield Proposal(message, (change[0],), Intrusion.ADDITION)
+        elif stuck.demand.wasted and not is_entry(expression):
+            edit, words = admitting(expression, stuck.demand.wasted[-1].build.labels.get(expression.key))
+            yield Proposal(f"Let {fact.subject} run on {words}.", (edit,), Intrusion.ADDITION)
+
+
+def _tolerate(stuck: Stuck, fact: Fact, taint: Taint) -> Iterator[Proposal]:
+    tolerations = fact.origin.at("tolerations")
+    of_operator = fact.subject.startswith("ClusterPolicy/")
+    if of_operator and fact.case == "nfd-taint":
+        # The operator's NFD is set up in its Helm values, which are no part of the input.
+        pool = pool_of(stuck)
+        if pool and is_gpu_pool(stuck.simulation.supply.views[pool.name]):
+            label = Set(pool.origin.at("spec", "template", "metadata", "labels", VENDOR_LABEL), "true")
+            effect = "Or give node-feature-discovery.worker.tolerations the same toleration in the operator's chart."
+            message = f"Set the label {VENDOR_LABEL}: true on {pool.id}, by which the operator knows a GPU node."
+            yield Proposal(message, (label,), Intrusion.ADDITION, (effect,))
+        return
+    edits: list[Edit] = [Append(tolerations, toleration_of(taint))]
+    if of_operator and not tolerations.value:
+        edits = [Set(tolerations, [toleration_of(Taint(keys.NVIDIA_GPU)), toleration_of(taint)])]
+    yield Proposal(f"Let {fact.subject} tolerate {taint}.", tuple(edits), Intrusion.ADDITION)
+
+
+def add_plugin(stuck: Stuck, fact: Fact) -> Iterator[Proposal]:
+    """Turns the operator's plugin on, or adds NVIDIA's for this NodePool."""
+    pool = pool_of(stuck)
+    if fact.case == "disabled" and fact.origin.path[-1:] == ("enabled",):
+        yield Proposal(f"Turn on the device plugin of {fact.subject}.", (Set(fact.origin, True),), Intrusion.ADDITION)
+    elif pool and fact.details.get("resource") == keys.NVIDIA_GPU and fact.case != "dra":
+        edit = AddDocument(pool.origin, _nvidia_plugin(pool))
+        effect = "Check the image's version against your drivers, or install NVIDIA's Helm chart instead."
+        yield Proposal(f"Add NVIDIA's device plugin for {pool.id}.", (edit,), Intrusion.ADDITION, (effect,))
+
+
+def _nvidia_plugin(pool: NodePool) -> dict[str, Any]:
+    name = f"nvidia-device-plugin-{pool.name}"[:63].rstrip("-.")
+    container = {"name": "plugin", "image": _NVIDIA_IMAGE, "volumeMounts": [{"name": "sockets", "mountPath": _SOCKETS}]}
+    spec = {
+        "priorityClassName": "system-node-critical",
+        "nodeSelector": {keys.NODEPOOL: pool.name},
+        "tolerations": [{"operator": "Exists"}],
+        "containers": [container],
+        "volumes": [{"name": "sockets", "hostPath": {"path": _SOCKETS}}],
+    }
+    return {
+        "apiVersion": "apps/v1",
+        "kind": "DaemonSet",
+        "metadata": {"name": name, "namespace": "kube-system"},
+        "spec": {
+            "selector": {"matchLabels": {"app": name}},
+            "template": {"metadata": {"labels": {"app": name}}, "spec": spec},
+        },
+    }

@@ -1,0 +1,187 @@
+"""Edits to the stuck workload itself. None of them takes a GPU away."""
+
+from collections.abc import Iterator
+
+from auditor.diagnosis.spelling import misspelt
+from auditor.fixes.expressions import removed, rewritten
+from auditor.fixes.proposal import Intrusion, Proposal, Stuck, toleration_of
+from auditor.model import keys
+from auditor.model.fact import Fact
+from auditor.model.origin import Origin
+from auditor.model.quantity import MIB, format_quantity, parse_quantity
+from auditor.model.selectors import Expression
+from auditor.rules.registry import enumerate_briefly
+from auditor.sources.edits import Append, Edit, Remove, RenameKey, Set
+
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+_SUCCESSORS = {"karpenter.sh/provisioner-name": keys.NODEPOOL}
+
+
+def _hint(fact: Fact, name: str) -> object:
+    hint = fact.details.get("hint")
+    return hint.details.get(name) if isinstance(hint, Fact) else None
+
+
+def add_toleration(stuck: Stuck, fact: Fact) -> Iterator[Proposal]:
+    """Not for a cordon or a node's ill health, which are no invitation."""
+    taints = fact.details["taints"]
+    if not any(taint.key.startswith("node.kubernetes.io/") for taint in taints):
+        edits = tuple(Append(stuck.pod.origin.at("tolerations"), toleration_of(taint)) for taint in taints)
+        for_gpus = any(keys.is_accelerator(taint.key) for taint in taints)
+        effects = ("It then takes room on GPU nodes, and may launch one.",) if for_gpus else ()
+        message = f"Let {stuck.demand.id} tolerate {enumerate_briefly(taints)}."
+        yield Proposal(message, edits, Intrusion.ADDITION, effects)
+
+
+def swap_label(_: Stuck, fact: Fact) -> Iterator[Proposal]:
+    """For the key that was meant, or for one that Karpenter knows before launch."""
+    expression = fact.details.get("expression")
+    if not isinstance(expression, Expression):
+        return
+    meant = _hint(fact, "suggestion") or fact.details.get("other") or _SUCCESSORS.get(expression.key)
+    better = _hint(fact, "equivalent")
+    if isinstance(meant, str):
+        is_value = fact.case == "nodes" and "/" not in meant and expression.values
+        key, values = (expression.key, (meant,)) if is_value else (meant, expression.values)
+        better = Expression(key, expression.operator, values)
+    if isinstance(better, Expression):
+        edits = rewritten(expression, better.key, better.values)
+        yield Proposal(f"Select {better} in place of {expression}.", edits, Intrusion.TYPO)
+
+
+def correct_value(stuck: Stuck, fact: Fact) -> Iterator[Proposal]:
+    """A misspelt value, in the pod or in the NodePool."""
+    template, meant = stuck.cause.template, _hint(fact, "suggestion")
+    if not template or not isinstance(meant, str):
+        return
+    wanted = fact.details.get("wanted", ())
+    for expression in wanted[:1] or (*stuck.cause.expressions, *template.pool.requirements):
+        typos = {expression.values[0]: meant} if wanted else misspelt(expression, template.view.classes)
+        if typos:
+            edits = rewritten(expression, expression.key, tuple(typos.get(each, each) for each in expression.values))
+            words = enumerate_briefly([f"{right} for {wrong}" for wrong, right in typos.items()])
+            yield Proposal(
+                f"Write {words}.",
+                edits,
+                Intrusion.LOOSENING if wanted and expression.key == keys.NODEPOOL else Intrusion.TYPO,
+            )
+
+
+def drop_condition(stuck: Stuck, fact: Fact) -> Iterator[Proposal]:
+    """The last resort for a condition that Karpenter rejects, or that nothing meets."""
+    expression = fact.details.get("expression")
+    if (
+        isinstance(expression, Expression)
+        and expression.key not in _SUCCESSORS
+        and expression.origin.document is stuck.pod.origin.document
+    ):
+        effect = "The pod may then run on nodes that this kept it from."
+        yield Proposal(f"Remove the condition {expression}.", (removed(expression),), Intrusion.LOOSENING, (effect,))
+
+
+def _entries(stuck: Stuck, resource: str) -> list[Origin]:
+    """Wherever a container names the resource."""
+    places = (
+        container.origin.at("resources", side, resource)
+        for container in stuck.pod.containers
+        for side in ("requests", "limits")
+    )
+    return [place for place in places if place.value is not None]
+
+
+def rename_resource(stuck: Stuck, fact: Fact) -> Iterator[Proposal]:
+    """For the name that was meant, or the one under which the node advertises the same cards."""
+    resource, advertised = fact.details.get("resource", ""), fact.details.get("advertised", ())
+    shared = [name for name in advertised if name == f"{resource}.shared" or f"{name}.shared" == resource]
+    meant = _hint(fact, "suggestion") or next(iter(shared), None)
+    if isinstance(meant, str) and (edits := tuple(RenameKey(place, meant) for place in _entries(stuck, resource))):
+        effects = ("The pod then gets a share of a card, not a whole one.",) if meant.endswith(".shared") else ()
+        intrusion = Intrusion.WIDENING if shared else Intrusion.TYPO
+        yield Proposal(f"Request {meant} in place of {resource}.", edits, intrusion, effects)
+
+
+def lower_request(stuck: Stuck, fact: Fact) -> Iterator[Proposal]:
+    """Of CPU or memory, where it misses by no more than a quarter."""
+    resource = fact.details.get("resource")
+    if resource not in ("cpu", "memory") or "room" not in fact.details:
+        return
+    asked, room = stuck.pod.requests[resource], fact.details["room"].thousandths
+    origin = stuck.pod.request_origins.get(resource)
+    if origin is None or origin.document is not stuck.pod.origin.document or room * 4 < asked * 3:
+        return
+    lowered = parse_quantity(origin.value) - (asked - room)
+    lowered -= lowered % MIB if resource == "memory" else 0
+    if lowered > 0:
+        text = format_quantity(resource, lowered)
+        message = f"Lower the {resource} {str(origin.path[-2]).removesuffix('s')} from {origin.value} to {text}."
+        effect = "That leaves no room for a further DaemonSet."
+        yield Proposal(message, (Set(origin, text),), Intrusion.LOOSENING, (effect,))
+
+
+def drop_huge_pages(stuck: Stuck, fact: Fact) -> Iterator[Proposal]:
+    """They need the node to be set up for them as well as an overlay, which no edit here can be sure of."""
+    resource = fact.details.get("resource", "")
+    if resource.startswith("hugepages-") and (edits := tuple(map(Remove, _entries(stuck, resource)))):
+        effect = "The program must do without huge pages. To keep them, reserve them on the node and add a NodeOverlay."
+        yield Proposal(f"Remove the request for {resource}.", edits, Intrusion.LOOSENING, (effect,))
+
+
+def _plain_gpus(stuck: Stuck) -> int | None:
+    """How many GPUs the pod's claim is for, if it asks nothing more of them than to be NVIDIA's."""
+    pod = stuck.pod
+    claim = stuck.simulation.cluster.devices.claims.get(
+        f"ResourceClaimTemplate/{pod.namespace}/{pod.claims[0].template}"
+    )
+    requests = [request for ways in claim.requests for request in ways] if claim and not claim.constraints else []
+    plain = len(requests) == 1 and requests[0].device_class == "gpu.nvidia.com" and not requests[0].selectors
+    return requests[0].count if plain else None
+
+
+def request_plain_gpu(stuck: Stuck, _: Fact) -> Iterator[Proposal]:
+    """The extended resource in place of a claim for one NVIDIA GPU."""
+    pod = stuck.pod
+    users = [each for each in pod.containers if each.origin.at("resources", "claims").value]
+    if len(pod.claims) != 1 or len(users) != 1 or not (count := _plain_gpus(stuck)):
+        return
+    resources = users[0].origin.at("resources")
+    edits: tuple[Edit, ...] = (
+        Set(resources.at("limits", keys.NVIDIA_GPU), count),
+        Remove(resources.at("claims")),
+        Remove(pod.origin.at("resourceClaims")),
+    )
+    message = f"Request {keys.NVIDIA_GPU}: {count} in place of the resource claim."
+    yield Proposal(message, edits, Intrusion.LOOSENING, ("The nodes then need NVIDIA's device plugin.",))
+
+
+def mend_spread(stuck: Stuck, fact: Fact) -> Iterator[Proposal]:
+    """Keep the spread to the domains that work, or let it give way."""
+    pod, key = stuck.pod, fact.details["key"]
+    if fact.case == "min-domains":
+        found = fact.details["found"]
+        yield Proposal(f"Lower minDomains to {found}.", (Set(fact.origin.at("minDomains"), found),), Intrusion.WIDENING)
+    elif fact.case == "" and key == keys.ZONE and (template := stuck.cause.template):
+        zones = template.view.zones(template.view.types & template.holding(pod))
+        zones = [zone for zone in zones if zone not in fact.details["emptiest"]]
+        within = {"key": key, "operator": "In", "values": zones}
+        edits: list[Edit] = [Append(term.origin.at("matchExpressions"), within) for term in pod.placement.required]
+        terms = pod.origin.at("affinity", "nodeAffinity", _REQUIRED, "nodeSelectorTerms")
+        message = f"Hold the pod to {enumerate_briefly(zones)}, so that the spread counts only those."
+        if zones:
+            yield Proposal(message, tuple(edits or [Append(terms, {"matchExpressions": [within]})]), Intrusion.ADDITION)
+    soften: list[Edit] = [Set(fact.origin.at("whenUnsatisfiable"), "ScheduleAnyway")]
+    soften += [Remove(fact.origin.at("minDomains"))] if fact.origin.at("minDomains").value else []
+    effect = f"Replicas may then gather in one {key.rpartition('/')[2]}."
+    yield Proposal("Make the spread ScheduleAnyway.", tuple(soften), Intrusion.LOOSENING, (effect,))
+
+
+def prefer_affinity(_: Stuck, fact: Fact) -> Iterator[Proposal]:
+    """Turns the pod's own required term into a preferred one."""
+    origin = fact.origin
+    if origin.path[-2:-1] == (_REQUIRED,):
+        terms = origin.parent
+        preferred = Append(terms.parent.at(_PREFERRED), {"weight": 100, "podAffinityTerm": origin.value})
+        edits = (preferred, Remove(terms if len(terms.value) == 1 else origin))
+        kind = "anti-affinity" if origin.path[-3] == "podAntiAffinity" else "affinity"
+        effect = "It then holds only where it can."
+        yield Proposal(f"Make the pod {kind} preferred rather than required.", edits, Intrusion.LOOSENING, (effect,))

@@ -1,0 +1,57 @@
+"""An edit that might help, before it has been tried."""
+
+from collections.abc import Callable, Iterable
+from enum import IntEnum
+from typing import Any
+
+from msgspec import Struct
+
+from auditor.diagnosis.cause import Cause
+from auditor.model.fact import Fact
+from auditor.model.pod import Pod
+from auditor.model.taints import Taint
+from auditor.prediction.simulation import Simulation
+from auditor.prediction.state import Demand
+from auditor.sources.edits import Edit
+
+
+class Intrusion(IntEnum):
+    """How much a fix changes of what the user meant."""
+
+    TYPO = 1
+    """It says what was evidently meant."""
+    ADDITION = 2
+    """It adds what is missing."""
+    WIDENING = 3
+    """It lets Karpenter launch more."""
+    LOOSENING = 5
+    """It gives up something that the pod asked for."""
+
+
+class Proposal(Struct, frozen=True, eq=False):
+    message: str
+    """An imperative sentence."""
+    edits: tuple[Edit, ...]
+    intrusion: Intrusion
+    side_effects: tuple[str, ...] = ()
+
+
+class Stuck(Struct, frozen=True, eq=False):
+    """The pods that are left over, and one place that turns them away."""
+
+    simulation: Simulation
+    demand: Demand
+    cause: Cause
+
+    @property
+    def pod(self) -> Pod:
+        return self.demand.pod
+
+
+Proposer = Callable[[Stuck, Fact], Iterable[Proposal]]
+
+
+def toleration_of(taint: Taint) -> dict[str, Any]:
+    """The narrowest toleration that passes the taint."""
+    match = {"operator": "Equal", "value": taint.value} if taint.value else {"operator": "Exists"}
+    return {"key": taint.key, **match, "effect": taint.effect}

@@ -1,0 +1,46 @@
+"""Which edits are worth trying against each rule."""
+
+from auditor.fixes import overlays, plugins, pods, pools, refusals, widening
+from auditor.fixes.proposal import Proposal, Proposer, Stuck
+
+PROPOSERS: dict[str, tuple[Proposer, ...]] = {
+    "gpu-count-zero": (overlays.declare_resource, widening.widen_pool),
+    "insufficient-resource": (
+        overlays.declare_resource,
+        pools.enlarge_disk,
+        pools.raise_max_pods,
+        pods.rename_resource,
+        widening.widen_pool,
+        pods.lower_request,
+    ),
+    "resource-unknown": (pods.rename_resource, overlays.declare_resource, pods.drop_huge_pages),
+    "resource-renamed": (pods.rename_resource,),
+    "requirements-conflict": (pods.correct_value, pools.allow_value, widening.widen_pool),
+    "type-not-in-catalog": (pods.correct_value,),
+    "no-offering": (widening.widen_pool,),
+    "type-unsupported": (widening.widen_pool,),
+    "taint-not-tolerated": (pods.add_toleration,),
+    "label-undefined": (pods.swap_label, pools.declare_label, pods.drop_condition),
+    "pod-rejected": (pods.swap_label, pods.drop_condition),
+    "claim-launches-nothing": (pods.request_plain_gpu,),
+    "limit-reached": (pools.raise_limit,),
+    "node-group-static": (pools.add_nodes,),
+    "min-values-unmet": (pools.lower_min_values,),
+    "spread-unsatisfiable": (pods.mend_spread,),
+    "affinity-unsatisfiable": (pods.prefer_affinity,),
+    "plugin-kept-off": (plugins.let_plugin_in,),
+    "plugin-missing": (plugins.add_plugin,),
+    "driver-missing": (pools.use_current_image,),
+    "ami-missing": (pools.use_current_image,),
+    "node-never-joins": (pools.use_current_image,),
+    "no-nodepool": (refusals.mend_refusal,),
+    "node-class-unusable": (refusals.mend_refusal,),
+    "pod-refused": (refusals.add_runtime_class,),
+}
+
+
+def proposals(stuck: Stuck) -> list[Proposal]:
+    """Against the main obstacle of a cause, the least intrusive first."""
+    fact = stuck.cause.facts[0]
+    found = [proposal for propose in PROPOSERS.get(fact.rule, ()) for proposal in propose(stuck, fact)]
+    return sorted((each for each in found if each.edits), key=lambda proposal: proposal.intrusion)

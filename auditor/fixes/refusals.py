@@ -1,0 +1,46 @@
+"""Edits to objects that are refused, where one correction is evident."""
+
+import re
+from collections.abc import Iterator
+
+from auditor.fixes.proposal import Intrusion, Proposal, Stuck
+from auditor.model.fact import Fact
+from auditor.model.origin import Origin
+from auditor.sources.edits import AddDocument, Remove, RenameKey, Set
+
+
+def mend_refusal(stuck: Stuck, fact: Fact) -> Iterator[Proposal]:
+    """Corrects the NodePool or node class that the fact names."""
+    subject = fact.details.get("class", fact.subject)
+    for refusal in stuck.simulation.cluster.refused:
+        if refusal.subject == subject:
+            yield from _corrections(refusal)
+            return
+
+
+def _corrections(refusal: Fact) -> Iterator[Proposal]:
+    origin, subject, written = refusal.origin, refusal.subject, refusal.origin.value
+    spec = Origin(origin.document, ("spec",))
+    if suggested := re.search(r"did you mean (\S+)\?", refusal.details.get("problem", "")):
+        # Either the value or the field's name is misspelt; trying both tells which.
+        meant, name = suggested[1], origin.path[-1]
+        if isinstance(written, str):
+            yield Proposal(f"Write {meant} for {written} in {subject}.", (Set(origin, meant),), Intrusion.TYPO)
+        if isinstance(name, str) and name != "key":
+            yield Proposal(f"Write {meant} for {name} in {subject}.", (RenameKey(origin, meant),), Intrusion.TYPO)
+    elif origin.path[-1:] == ("consolidateAfter",) and written is None:
+        yield Proposal(f"Set consolidateAfter: 0s, the default, in {subject}.", (Set(origin, "0s"),), Intrusion.TYPO)
+    elif spec.at("role").value and spec.at("instanceProfile").value:
+        message = f"Keep role and remove instanceProfile in {subject}."
+        yield Proposal(message, (Remove(spec.at("instanceProfile")),), Intrusion.LOOSENING)
+
+
+def add_runtime_class(stuck: Stuck, fact: Fact) -> Iterator[Proposal]:
+    """The class that admission misses."""
+    if fact.case == "missing" and fact.details["kind"] == "RuntimeClass":
+        name = fact.details["name"]
+        made = {"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": {"name": name}, "handler": name}
+        effect = f"The nodes' container runtime must have a handler called {name}."
+        yield Proposal(
+            f"Add the RuntimeClass {name}.", (AddDocument(fact.origin, made),), Intrusion.ADDITION, (effect,)
+        )

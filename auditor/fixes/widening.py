@@ -1,0 +1,95 @@
+"""Lets a NodePool launch the nearest type that would run the pod."""
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+
+from auditor.diagnosis.conflicts import about_types
+from auditor.fixes.expressions import admitting
+from auditor.fixes.proposal import Intrusion, Proposal, Stuck
+from auditor.model import keys
+from auditor.model.bits import lowest, union
+from auditor.model.fact import Fact
+from auditor.model.requirements import key_of, merge, requirement_of
+from auditor.model.selectors import Expression, Selector
+from auditor.nodes.labels import type_labels
+from auditor.nodes.pools import PoolView
+from auditor.rules.registry import enumerate_briefly
+
+_MOST_CHANGED = 3
+_MOST_REQUIREMENTS = 12
+
+
+def widen_pool(stuck: Stuck, _: Fact) -> Iterator[Proposal]:
+    """One proposal for each of the smallest sets of requirements that stand in the way."""
+    pool = stuck.cause.nodepool
+    template = next((each for each in stuck.simulation.planner.templates if each.pool.name == pool), None)
+    if template is None:
+        return
+    view, placement = template.view, stuck.pod.placement
+    of_pod = about_types(view, stuck.cause.expressions or placement.selector)
+    own = about_types(view, view.pool.requirements)[:_MOST_REQUIREMENTS]
+    fixed = about_types(view, view.pool.labels) + of_pod
+    intended = view.classes.suiting(merge(own))
+    wanted = (
+        template.holding(stuck.pod) & stuck.simulation.builder.imaged(view) & _same_processor(view, intended, of_pod)
+    )
+    for size in range(1, _MOST_CHANGED + 1):
+        found = []
+        for changed in combinations(own, size):
+            kept = fixed + tuple(each for each in own if all(each is not other for other in changed))
+            if types := view.matching(merge(kept)) & wanted:
+                found.append((_nearest(view, types, intended), changed, kept))
+        if found:
+            for (_rank, index), changed, kept in sorted(found, key=lambda option: option[0])[:2]:
+                yield _proposal(view, index, changed, kept, intended)
+            return
+
+
+def _same_processor(view: PoolView, intended: int, of_pod: Selector) -> int:
+    """An image may be built for one architecture only, so no fix brings in another unless the pod asks for it."""
+    if any(key_of(each) == keys.ARCH for each in of_pod):
+        return -1
+    by_arch = view.classes.values(keys.ARCH)
+    return by_arch.get("amd64", 0) if not intended or by_arch.get("amd64", 0) & intended else by_arch.get("arm64", 0)
+
+
+def _nearest(view: PoolView, types: int, intended: int) -> tuple[int, int]:
+    """The cheapest of the types that are most like those that the pool allows, after how unlike them it is."""
+    unlike = 0
+    for trait in ("gpu-name", "accelerator-name", "category", "family", "generation"):
+        by_value = view.classes.label(f"{view.classes.prefix}instance-{trait}") or {}
+        alike = types & union(mask for mask in by_value.values() if mask & intended)
+        types, unlike = alike or types, unlike * 2 + (not alike)
+    return unlike, lowest(types)
+
+
+def _proposal(view: PoolView, index: int, changed: Sequence[Expression], kept: Selector, intended: int) -> Proposal:
+    instance = view.table.types[index]
+    slots = [slot for slot in view.classes.slots_meeting(merge(kept)) if slot.types >> index & 1]
+    # On-demand before spot, which the user would have allowed had they wanted it.
+    slot = min(slots, key=lambda each: (sum(not each.meets(merge([one])) for one in changed), each.capacity_type))
+    labels: dict[str, str | None] = {**type_labels(instance, view.classes.readers), **slot.labels}
+    labels[keys.REGION] = view.table.region.name
+    changes = [
+        admitting(each, labels.get(key_of(each)))
+        for each in changed
+        if not requirement_of(each).allows(labels.get(key_of(each)))
+    ]
+    allowed = enumerate_briefly([words for _, words in changes])
+    example = "" if instance.name in allowed else f"; {instance.name} is the smallest that fits"
+    message = f"Also allow {allowed} in {view.pool.id}{example}."
+    return Proposal(
+        message, tuple(edit for edit, _ in changes), Intrusion.WIDENING, tuple(_differences(view, index, intended))
+    )
+
+
+def _differences(view: PoolView, index: int, intended: int) -> Iterator[str]:
+    """What the user may not expect of the type."""
+    instance, region = view.table.types[index], view.table.region
+    cards = view.classes.values(f"{view.classes.prefix}instance-gpu-name")
+    if instance.gpus and not any(mask >> index & 1 and mask & intended for mask in cards.values()):
+        yield f"{instance.name} has another GPU: {instance.gpus[0].name}."
+    elif not instance.gpus and instance.current_generation is False:
+        yield f"{instance.name} is of a previous generation."
+    if price := region.prices.get(instance.name):
+        yield f"{instance.name} costs {price:g} {region.currency} an hour on demand."

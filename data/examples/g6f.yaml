@@ -1,0 +1,57 @@
+# A NodePool of fractional GPUs, and a Deployment that asks for one GPU a pod.
+apiVersion: karpenter.sh/v1
+kind: NodePool
+metadata:
+  name: gpu
+spec:
+  template:
+    spec:
+      nodeClassRef:
+        group: karpenter.k8s.aws
+        kind: EC2NodeClass
+        name: gpu
+      requirements:
+        - key: karpenter.k8s.aws/instance-family
+          operator: In
+          values: [g6f]
+        - key: karpenter.sh/capacity-type
+          operator: In
+          values: [on-demand]
+      taints:
+        - key: nvidia.com/gpu
+          effect: NoSchedule
+---
+apiVersion: karpenter.k8s.aws/v1
+kind: EC2NodeClass
+metadata:
+  name: gpu
+spec:
+  role: karpenter-node
+  amiSelectorTerms:
+    - alias: bottlerocket@latest  # brings the NVIDIA driver and device plugin
+  subnetSelectorTerms:
+    - tags: {karpenter.sh/discovery: example}
+  securityGroupSelectorTerms:
+    - tags: {karpenter.sh/discovery: example}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: inference
+spec:
+  replicas: 2
+  selector:
+    matchLabels: {app: inference}
+  template:
+    metadata:
+      labels: {app: inference}
+    spec:
+      containers:
+        - name: server
+          image: example.com/inference:1.0
+          resources:
+            requests:
+              cpu: 500m
+              memory: 2Gi
+            limits:
+              nvidia.com/gpu: 1
