@@ -5,7 +5,7 @@ from typing import Any
 from auditor.manifests.bound_pods import RunningPods
 from auditor.manifests.decoding import Decoding
 from auditor.manifests.fields import Refusal
-from auditor.manifests.ids import is_stored, mapping_at, namespace_of, text_in
+from auditor.manifests.ids import is_stored, mapping_at, maps_in, namespace_of, text_in
 from auditor.manifests.kinds.blueprint import Blueprint
 from auditor.manifests.kinds.registry import POD, READERS, load
 from auditor.manifests.objects import Entry
@@ -75,6 +75,9 @@ class Census:
         return True
 
     def _sort_other(self, entry: Entry) -> None:
+        if _is_spark_template(entry):
+            self._decoding.skipped.append(Fact("object-not-read", {}, Origin(entry.document), entry.id, "spark"))
+            return
         blueprint = self._decode(entry)
         if blueprint is None:
             return
@@ -119,6 +122,12 @@ class Census:
     def _decode(self, entry: Entry) -> Blueprint | None:
         reader = READERS[entry.kind]
         return self._decoding.decode(entry, load(reader), self._decoding.objects, remember=not reader.refers)
+
+
+def _is_spark_template(entry: Entry) -> bool:
+    """Spark takes a file of the kind Pod as the start of its pods, and fills in the image and the resources."""
+    containers = maps_in(mapping_at(entry.document.data, "spec").get("containers"))
+    return any("image" not in each and text_in(each, "name").startswith("spark-kubernetes-") for each in containers)
 
 
 def _is_deleting(entry: Entry) -> bool:

@@ -89,6 +89,10 @@ class Field:
     def origin(self) -> Origin:
         return Origin(self.reading.document, self.path)
 
+    def at(self, origin: Origin) -> "Field":
+        """The field of the same object that something was read from."""
+        return Field(origin.value, self.reading, origin.path)
+
     def text(self, default: str = "") -> str:
         if type(self.value) is str:
             return self.value
@@ -134,8 +138,12 @@ class Field:
         return {name: amount for name, amount in amounts if amount is not None}
 
     def required(self) -> "Field":
-        """Itself, unless it is absent or empty text."""
-        return self.refuse("is required") if self.value is None or self.value == "" else self
+        """Itself, unless it is absent or empty text, and no placeholder above it may bring it."""
+        if self.value is None or self.value == "":
+            above = (doubt.origin.path for doubt in self.reading.doubts)
+            if not any(self.path[: len(path)] == path for path in above):
+                self.refuse("is required")
+        return self
 
     def only(self, *names: str) -> "Field":
         """Itself, unless it is a map with other keys than these."""

@@ -7,10 +7,10 @@ from auditor.manifests.decoding import Decoding
 from auditor.manifests.fields import Field
 from auditor.manifests.ids import Kind
 from auditor.manifests.kinds.blueprint import conditions_of
-from auditor.manifests.selectors import taints
+from auditor.manifests.selectors import any_in_doubt, taints
 from auditor.manifests.shapes import check_shape, struct
 from auditor.manifests.storage import is_deleting
-from auditor.manifests.syntax import LABEL_KEY, LABEL_VALUE, object_shape
+from auditor.manifests.syntax import LABEL_KEY, LABEL_VALUE, QUANTITIES, object_shape
 from auditor.model import keys
 from auditor.model.node import Node
 from auditor.model.taints import CORDON, Taint
@@ -28,8 +28,11 @@ _SHAPE = object_shape(
         taints=[struct("effect timeAdded", key=LABEL_KEY, value=LABEL_VALUE)],
     ),
     status=struct(
-        free="capacity allocatable phase conditions addresses daemonEndpoints nodeInfo images volumesInUse "
-        "volumesAttached config runtimeHandlers features declaredFeatures"
+        capacity=QUANTITIES,
+        allocatable=QUANTITIES,
+        conditions=[struct("type status reason message lastHeartbeatTime lastTransitionTime")],
+        free="phase addresses daemonEndpoints nodeInfo images volumesInUse "
+        "volumesAttached config runtimeHandlers features declaredFeatures",
     ),
 )
 _CONDITION_TAINTS = {
@@ -90,6 +93,8 @@ def _node(root: Field) -> Node:
     spec, status = root["spec"], root["status"]
     name = root.reading.subject.partition("/")[2]
     capacity = status["capacity"].quantities()
+    if not root.reading.stored:
+        any_in_doubt(label for _, label in root["metadata"]["labels"].items())
     all_taints = _taints(root)
     return Node(
         name,

@@ -53,9 +53,9 @@ class Objects:
         try:
             kind, cluster_scoped = self._kinds[data["apiVersion"], data["kind"]]
             metadata = data["metadata"]
-            if not cluster_scoped and metadata["name"] and metadata["namespace"]:
-                return kind[1] + "/" + metadata["namespace"] + "/" + metadata["name"], kind
-        except (KeyError, TypeError):
+            if not cluster_scoped and metadata["name"]:
+                return kind[1] + "/" + (metadata.get("namespace") or "default") + "/" + metadata["name"], kind
+        except (KeyError, TypeError, AttributeError):
             kind = kind_of(document)
             if kind[1] and isinstance(data.get("apiVersion"), str):
                 self._kinds[data["apiVersion"], kind[1]] = kind, is_cluster_scoped(kind[1])

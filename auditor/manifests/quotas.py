@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from auditor.manifests.decoding import Decoding
-from auditor.manifests.fields import Field
+from auditor.manifests.fields import Field, unknown_field
 from auditor.manifests.ids import Kind
 from auditor.manifests.pods.admission import Admitted
 from auditor.manifests.pods.containers import pod_total
@@ -20,6 +20,11 @@ from auditor.model.quantity import Amount, Resources, total
 KIND: Kind = ("", "ResourceQuota")
 _SHAPE = object_shape(spec=struct(free="scopeSelector", hard=QUANTITIES, scopes=[str]))
 _BARE = ("cpu", "memory", "ephemeral-storage")
+_STANDARD = (
+    *(f"{prefix}{resource}" for prefix in ("", "requests.", "limits.") for resource in _BARE),
+    *("pods", "requests.storage", "persistentvolumeclaims", "configmaps", "secrets", "resourcequotas"),
+    *("services", "services.nodeports", "services.loadbalancers", "replicationcontrollers"),
+)
 _MUST_BE_NAMED = ("cpu", "memory")
 
 
@@ -97,6 +102,8 @@ def _bounds(root: Field) -> tuple[Bound, ...]:
     for key, hard in spec["hard"].quantities().items():
         resource = "pods" if key == "count/pods" else key.removeprefix("requests.").removeprefix("limits.")
         on_limits = key.startswith("limits.")
+        if "/" not in key and not key.startswith(("requests.hugepages-", "hugepages-")) and key not in _STANDARD:
+            spec["hard"][key].refuse(unknown_field(key, _STANDARD))
         if resource in (*_BARE, "pods") or (not on_limits and key.startswith(("requests.", "hugepages-"))):
             origin = spec["hard"][key].origin
             bounds.append(Bound(root.reading.subject, key, resource, on_limits, hard, used.get(key), scoped, origin))

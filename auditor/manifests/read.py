@@ -154,9 +154,9 @@ def _unread(entry: Entry, decoding: Decoding, census: Census) -> Workload | None
     from auditor.manifests.kinds.unknown import unknown_workload
 
     group, kind = entry.kind
-    if group in _STOCK_GROUPS and kind in _HOME_GROUPS:
+    field = Field.of(entry.document, entry.id)["apiVersion"]
+    if group in _STOCK_GROUPS and kind in _HOME_GROUPS and not field.in_doubt():
         version = f"{_HOME_GROUPS[kind]}/{'v1alpha1' if kind == 'NodeOverlay' else 'v1'}".lstrip("/")
-        field = Field.of(entry.document, entry.id)["apiVersion"]
         decoding.refused.append(field.problem(f"must be {version} for the kind {kind}"))
         return None
     # What it has made is read in its place.

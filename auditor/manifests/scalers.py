@@ -7,7 +7,7 @@ from auditor.manifests.decoding import Decoding
 from auditor.manifests.fields import Field
 from auditor.manifests.ids import Kind
 from auditor.manifests.kinds.blueprint import MOST_PODS, Blueprint
-from auditor.manifests.shapes import check_shape, struct
+from auditor.manifests.shapes import Needs, check_shape, some, struct
 from auditor.manifests.syntax import object_shape
 from auditor.model.fact import Fact
 from auditor.model.origin import Origin
@@ -20,7 +20,7 @@ _HPA_SHAPE = object_shape(
     spec=struct(
         numbers="minReplicas maxReplicas targetCPUUtilizationPercentage",
         free="metrics behavior",
-        scaleTargetRef=struct("apiVersion kind name"),
+        scaleTargetRef=Needs("kind", struct("apiVersion kind name")),
     )
 )
 
@@ -53,7 +53,14 @@ class Scaler(Struct, frozen=True):
 def read_scalers(decoding: Decoding) -> dict[str, Scaler]:
     """By the id of their target. A ScaledObject goes before the HPA that KEDA makes from it."""
     found = decoding.decode_all(_HPA, _hpa), decoding.decode_all(_SCALED_OBJECT, _scaled_object)
-    return {scalers[name].target: scalers[name] for scalers in found for name in sorted(scalers)}
+    by_target = {}
+    for name, scaler in (item for scalers in found for item in sorted(scalers.items())):
+        by_target[scaler.target] = scaler
+        decoding.findings += [doubt for doubt in decoding.doubts.get(name, ()) if doubt not in scaler.doubts]
+        if scaler.target not in decoding.objects.by_id:
+            origin = Origin(scaler.origin.document, ("spec", "scaleTargetRef"))
+            decoding.skipped.append(Fact("object-not-read", {"target": scaler.target}, origin, name, "target-absent"))
+    return by_target
 
 
 def _hpa(root: Field) -> Scaler:
@@ -63,6 +70,7 @@ def _hpa(root: Field) -> Scaler:
 
 
 def _scaled_object(root: Field) -> Scaler:
+    check_shape(root["spec"], some("minReplicaCount maxReplicaCount scaleTargetRef"))
     return _scaler(root, root["spec"]["minReplicaCount"].integer(), root["spec"]["maxReplicaCount"], 100, wakes=True)
 
 

@@ -1,7 +1,7 @@
 """Schemas as plain data, for finding the unknown fields and wrong values that strict validation refuses.
 
-A shape is `str`, `bool`, a dict of known fields, a list of one shape, a `MapOf`, a function that returns a value's
-problem, or None for anything at all.
+A shape is `str`, `bool`, a dict of known fields, a `Needs` or a `Some`, a list of one shape, a `MapOf`, a function
+that returns a value's problem, or None for anything at all.
 """
 
 import re
@@ -39,6 +39,21 @@ class MapOf:
     def __init__(self, values: Shape, keys: Check | None = None) -> None:
         self.values = values
         self.keys = keys
+
+
+class Needs:
+    """Known fields, of which some must be given."""
+
+    def __init__(self, names: str, fields: dict[str, Shape]) -> None:
+        self.names = names.split()
+        self.fields = fields
+
+
+class Some:
+    """The fields that are read of a schema that has more. Others pass, unless they look like misspellings of these."""
+
+    def __init__(self, fields: dict[str, Shape]) -> None:
+        self.fields = fields
 
 
 class Syntax:
@@ -82,6 +97,10 @@ def quantity(value: object) -> str | None:
     return None
 
 
+def amount(value: object) -> str | None:
+    return quantity(value) or ("must not be negative" if parse_quantity(value) < 0 else None)
+
+
 def number_or_text(value: object) -> str | None:
     return None if isinstance(value, str) else integer_problem(value, -INT32, INT32)
 
@@ -90,6 +109,11 @@ def struct(texts: str = "", *, numbers: str = "", flags: str = "", free: str = "
     """Known fields. The simple ones are given as names with spaces between; `free` ones are not looked into."""
     groups = ((texts, str), (numbers, whole()), (flags, bool), (free, None))
     return {name: shape for names, shape in groups for name in names.split()} | others
+
+
+def some(names: str = "", **others: Shape) -> Some:
+    """`names` are checked by whoever reads them."""
+    return Some(struct(free=names, **others))
 
 
 def check_shape(field: Field, shape: Shape, hints: dict[str, str] | None = None) -> None:
@@ -138,7 +162,14 @@ def _compare(value: Any, shape: Shape, path: Path, found: list[Any]) -> None:
     elif kind is list and type(value) is list:
         for index, item in enumerate(value):
             if shape[0] is not type(item):
-                _compare(item, shape[0], (*path, index), found)
+                _compare(_zero(shape[0]) if item is None else item, shape[0], (*path, index), found)
+    elif kind is Needs:
+        _compare(value, shape.fields, path, found)
+        for name in shape.names if type(value) is dict else ():
+            if value.get(name) in (None, "", []):
+                found.append(((*path, name), None, "is required"))
+    elif kind is Some:
+        _compare(_read_or_misspelt(value, shape.fields), shape.fields, path, found)
     elif kind is MapOf and type(value) is dict:
         for key, item in value.items():
             if shape.keys and (problem := shape.keys(key)):
@@ -151,6 +182,18 @@ def _compare(value: Any, shape: Shape, path: Path, found: list[Any]) -> None:
             found.append((path, value, expected("a string" if shape is str else "true or false", value)))
     elif problem := shape(value):
         found.append((path, value, problem))
+
+
+def _read_or_misspelt(value: Any, known: dict[str, Shape]) -> Any:
+    if type(value) is not dict:
+        return value
+    absent = known.keys() - value.keys()
+    return {key: item for key, item in value.items() if key in known or nearest(key, absent, _SURELY_MISSPELT)}
+
+
+def _zero(shape: Shape) -> object:
+    """What the API server makes of a null in a list."""
+    return {} if isinstance(shape, Needs) else "" if isinstance(shape, Syntax) else None
 
 
 def _rightful_place(key: str, shape: Shape, path: Path, base: Path) -> str | None:
@@ -172,6 +215,8 @@ def _rightful_place(key: str, shape: Shape, path: Path, base: Path) -> str | Non
 def _homes(key: str, shape: Shape, path: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
     if isinstance(shape, list):
         yield from _homes(key, shape[0], path)
+    elif isinstance(shape, Needs | Some):
+        yield from _homes(key, shape.fields, path)
     elif isinstance(shape, dict):
         if key in shape:
             yield path

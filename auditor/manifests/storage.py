@@ -4,9 +4,9 @@ from msgspec import Struct
 
 from auditor.manifests.fields import Field
 from auditor.manifests.ids import mapping_at, text_in
-from auditor.manifests.pods.shape import CLAIM_SPEC
+from auditor.manifests.pods.shape import ACCESS_MODES, CLAIM_SPEC, STORAGE_SIZE
 from auditor.manifests.selectors import any_in_doubt, label_selector, node_terms
-from auditor.manifests.shapes import MapOf, check_shape, struct
+from auditor.manifests.shapes import MapOf, Needs, check_shape, struct
 from auditor.manifests.syntax import LABEL_KEY, NODE_TERM, object_shape
 from auditor.model.origin import NOWHERE, Origin
 from auditor.model.quantity import parse_quantity
@@ -18,25 +18,36 @@ _DEFAULT_ANNOTATIONS = (
     "storageclass.kubernetes.io/is-default-class",
     "storageclass.beta.kubernetes.io/is-default-class",
 )
-_CLAIM = object_shape(spec=CLAIM_SPEC)
+_CLAIM = Needs("spec", object_shape(spec=CLAIM_SPEC))
+_TOPOLOGY = Needs(
+    "matchLabelExpressions", struct(matchLabelExpressions=[Needs("key values", struct(key=LABEL_KEY, values=[str]))])
+)
 _CLASS = object_shape() | struct(
     "provisioner reclaimPolicy volumeBindingMode",
     flags="allowVolumeExpansion",
     parameters=MapOf(str),
     mountOptions=[str],
-    allowedTopologies=[struct(matchLabelExpressions=[struct(key=LABEL_KEY, values=[str])])],
+    allowedTopologies=[_TOPOLOGY],
 )
-_VOLUME = object_shape(
-    spec=struct(
-        "persistentVolumeReclaimPolicy storageClassName volumeMode volumeAttributesClassName",
-        free="capacity claimRef awsElasticBlockStore azureDisk azureFile cephfs cinder csi fc flexVolume flocker "
-        "gcePersistentDisk glusterfs hostPath iscsi local nfs photonPersistentDisk portworxVolume quobyte rbd scaleIO "
-        "storageos vsphereVolume",
-        accessModes=CLAIM_SPEC["accessModes"],
-        mountOptions=[str],
-        nodeAffinity=struct(required=struct(nodeSelectorTerms=[NODE_TERM])),
-    )
+_CSI_SOURCE = struct(
+    "driver volumeHandle fsType",
+    flags="readOnly",
+    free="controllerPublishSecretRef controllerExpandSecretRef nodeStageSecretRef nodePublishSecretRef "
+    "nodeExpandSecretRef",
+    volumeAttributes=MapOf(str),
 )
+_VOLUME_SPEC = struct(
+    "persistentVolumeReclaimPolicy storageClassName volumeMode volumeAttributesClassName",
+    free="awsElasticBlockStore azureDisk azureFile cephfs cinder fc flexVolume flocker gcePersistentDisk glusterfs "
+    "hostPath iscsi local nfs photonPersistentDisk portworxVolume quobyte rbd scaleIO storageos vsphereVolume",
+    csi=Needs("driver volumeHandle", _CSI_SOURCE),
+    capacity=STORAGE_SIZE,
+    claimRef=struct("apiVersion kind namespace name uid resourceVersion fieldPath"),
+    accessModes=ACCESS_MODES,
+    mountOptions=[str],
+    nodeAffinity=Needs("required", struct(required=struct(nodeSelectorTerms=[NODE_TERM]))),
+)
+_VOLUME = Needs("spec", object_shape(spec=Needs("accessModes capacity", _VOLUME_SPEC)))
 
 
 class ClaimSpec(Struct, frozen=True):

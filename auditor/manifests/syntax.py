@@ -1,6 +1,6 @@
 """The forms of names and labels, and the shapes that all objects share."""
 
-from auditor.manifests.shapes import MapOf, Shape, Syntax, quantity, struct
+from auditor.manifests.shapes import MapOf, Shape, Syntax, amount, struct
 
 _PART = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
 _DOMAIN = rf"{_PART}(?:\.{_PART})*"
@@ -12,13 +12,16 @@ LABEL_KEY = Syntax("a key such as team or example.com/team", rf"(?:(?=[^/]{{1,25
 LABEL_VALUE = Syntax("a label value: letters and digits, with -, _ or . between them", rf"(?:{_WORD})?", 63)
 
 
+SCHEDULE = Syntax("a cron schedule, such as 0 9 * * mon-fri", r"\s*(?:@.+|(?:\S+\s+){4,6}\S+\s*)")
+
+
 def or_empty(syntax: Syntax) -> Shape:
     """For fields in which the empty string means that they are not set."""
     return lambda value: None if value == "" else syntax(value)
 
 
 LABELS = MapOf(LABEL_VALUE, LABEL_KEY)
-QUANTITIES = MapOf(quantity)
+QUANTITIES = MapOf(amount)
 METADATA = struct(
     "name generateName namespace selfLink uid resourceVersion creationTimestamp deletionTimestamp",
     numbers="generation deletionGracePeriodSeconds",

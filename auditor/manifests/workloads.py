@@ -44,7 +44,7 @@ class Assembly:
         """Takes from the census the pods that would make way: all of an older template, and any beyond `replicas`."""
         bound, waiting = self._existing_pods(entry)
         doubts = [*self._decoding.doubts.get(entry.id, ()), *blueprint.doubts]
-        if QUEUE_LABEL in mapping_at(entry.document.data, "metadata", "labels") and not waiting:
+        if QUEUE_LABEL in mapping_at(entry.document.data, "metadata", "labels") and not waiting and entry.kind != POD:
             doubts += queue_doubts(Field.of(entry.document, entry.id)["metadata"])
         groups: list[PodGroup] = []
         if bound or waiting:

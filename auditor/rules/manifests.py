@@ -117,6 +117,8 @@ RULES = (
         "The kind {kind} is not read.",
         {
             "node-absent": "It is bound to the node {node}, which is not in the input.",
+            "target-absent": "It scales {target}, which is not in the input.",
+            "spark": "It is a pod template for Spark, which adds the image and the resources when a job is submitted.",
             "v1beta1": "Karpenter 1.0 converts {subject} from v1beta1, and only v1 is read.",
         },
     ),

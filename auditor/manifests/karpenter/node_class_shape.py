@@ -154,8 +154,9 @@ def check_ec2_node_class(root: Field, version: Version) -> None:
         _check_terms(spec["capacityReservationSelectorTerms"], ("id", "tags", "instanceMatchCriteria"), alone=("id",))
     if isinstance((group := spec["placementGroupSelector"]).value, dict) and ("name" in group) == ("id" in group):
         group.refuse("needs exactly one of name and id")
-    if spec["connectionTracking"].value == {}:
-        spec["connectionTracking"].refuse("needs at least one timeout")
+    tracking = spec["connectionTracking"]
+    if isinstance(tracking.value, dict) and not any(tracking.value.values()):
+        tracking.refuse("needs at least one timeout")
     _check_kubelet(spec["kubelet"])
 
 

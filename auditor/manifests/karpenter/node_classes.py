@@ -12,6 +12,7 @@ from auditor.manifests.karpenter.node_class_shape import (
 )
 from auditor.manifests.karpenter.requirements import at_most, check_version, needs_release
 from auditor.manifests.kinds.blueprint import conditions_of
+from auditor.manifests.shapes import check_shape, some
 from auditor.manifests.storage import is_deleting
 from auditor.model.fact import Fact
 from auditor.model.karpenter import (
@@ -32,6 +33,7 @@ from auditor.model.settings import Version
 from auditor.sources.placeholders import placeholder_in
 
 _AUTO_MODE_DISK = 80 * GIB
+_AUTO_MODE_SPEC = some("subnetSelectorTerms capacityReservationSelectorTerms", ephemeralStorage=some("size"))
 _LONGEST_ALIAS = 30
 _OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt")
 
@@ -50,7 +52,7 @@ def read_ec2_node_class(root: Field, version: Version, replaces: Document | None
         raid0=spec["instanceStorePolicy"].choice(("RAID0",)) == "RAID0",
         interfaces=_interfaces(spec["networkInterfaces"]),
         connection_tracking="connectionTracking" in spec,
-        nested_virtualization=spec["cpuOptions"]["nestedVirtualization"].text() == "enabled",
+        nested_virtualization=spec["cpuOptions"]["nestedVirtualization"].choice(("enabled", "disabled")) == "enabled",
         user_data=spec["userData"].text(),
     )
     return _completed(node_class, root, replaces)
@@ -60,6 +62,7 @@ def read_auto_mode_class(root: Field, _: Version, replaces: Document | None) -> 
     """AWS publishes no schema and keeps adding fields, so only those that are read are checked."""
     check_version(root, "v1")
     spec = root["spec"].required()
+    check_shape(spec, _AUTO_MODE_SPEC)
     if not root.reading.stored and not spec.in_doubt():
         check_one_identity(spec)
         for key in ("amiFamily", "amiSelectorTerms", "userData", "blockDeviceMappings"):

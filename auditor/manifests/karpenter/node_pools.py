@@ -12,36 +12,26 @@ from auditor.manifests.karpenter.requirements import (
 from auditor.manifests.selectors import taints
 from auditor.manifests.shapes import MapOf, Syntax, check_shape, one_of, struct
 from auditor.manifests.storage import is_deleting
-from auditor.manifests.syntax import LABEL_KEY, LABEL_VALUE, object_shape
+from auditor.manifests.syntax import LABEL_KEY, LABEL_VALUE, SCHEDULE, object_shape
 from auditor.model.fact import Fact
 from auditor.model.karpenter import NodePool
 from auditor.model.selectors import Expression, Selector
 from auditor.model.settings import NEWEST_KARPENTER, Version
-from auditor.model.taints import Taint
 
 _DURATION = Syntax("a duration in s, m or h, such as 720h", r"(?:[0-9]+[smh])+")
 _DURATION_OR_NEVER = Syntax("Never or a duration in s, m or h, such as 720h", r"(?:[0-9]+[smh])+|Never")
 
 
 def _taint_value(value: object) -> str | None:
-    return (
-        "must be left out rather than empty"
-        if value == ""
-        else LABEL_KEY(value) and (LABEL_VALUE(value) or LABEL_KEY(value))
-    )
-
-
-def _schedule(value: object) -> str | None:
-    named = ("@annually", "@yearly", "@monthly", "@weekly", "@daily", "@midnight", "@hourly")
-    valid = isinstance(value, str) and (value.startswith(named) or len(value.split()) >= 5)
-    return None if valid else "must be a cron schedule, such as 0 9 * * mon-fri"
+    """The schema gives the value of a taint the form of a key."""
+    return "must be left out rather than empty" if value == "" else LABEL_KEY(value) and LABEL_VALUE(value)
 
 
 _TAINTS = [struct("effect timeAdded", key=LABEL_KEY, value=_taint_value)]
 _BUDGET = struct(
     nodes=Syntax("a count or a percentage", r"(?:100|[0-9]{1,2})%|[0-9]+"),
     duration=Syntax("a duration in hours and minutes", r"(?:[0-9]+[hm]|[0-9]+h[0-9]+m)(?:0s)?"),
-    schedule=_schedule,
+    schedule=SCHEDULE,
     reasons=[one_of("Underutilized", "Empty", "Drifted")],
 )
 _SHAPE = object_shape(
@@ -109,8 +99,8 @@ def read_node_pool(root: Field, version: Version) -> NodePool:
 
 
 def _class_kind(reference: Field, version: Version) -> tuple[str, str]:
-    if version >= (1, 1):
-        reference["group"].required(), reference["kind"].required()
+    for key in ("group", "kind") if version >= (1, 1) else ():
+        reference[key].required()
     if reference["group"].in_doubt() or reference["kind"].in_doubt():
         return _CLASS_KINDS[0]
     if "/" in reference["group"].text():
@@ -149,12 +139,8 @@ def _check_repeated_taints(spec: Field) -> None:
     seen: set[tuple[str, str]] = set()
     for taint in (*taints(spec["taints"]), *taints(spec["startupTaints"])):
         if (taint.key, taint.effect) in seen:
-            _at(spec, taint).refuse("repeats the key and effect of an earlier taint", "karpenter")
+            spec.at(taint.origin).refuse("repeats the key and effect of an earlier taint", "karpenter")
         seen.add((taint.key, taint.effect))
-
-
-def _at(spec: Field, taint: Taint) -> Field:
-    return Field(None, spec.reading, taint.origin.path)
 
 
 def _check_disruption(field: Field) -> None:

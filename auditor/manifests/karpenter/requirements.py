@@ -3,7 +3,7 @@
 from auditor.manifests.fields import Field, expected, nearest, not_among
 from auditor.manifests.ids import version_of
 from auditor.manifests.selectors import any_in_doubt
-from auditor.manifests.shapes import MapOf, Syntax, quantity
+from auditor.manifests.shapes import MapOf, Syntax, quantity, whole
 from auditor.manifests.syntax import LABEL_KEY, LABEL_VALUE
 from auditor.model import keys
 from auditor.model.selectors import Expression, Selector, as_integer
@@ -35,7 +35,7 @@ def _crd_quantity(value: object) -> str | None:
     """Custom resources take whole numbers bare, and all else in quotes."""
     if isinstance(value, float) and not value.is_integer():
         return expected("a string", value).replace("a string", "a whole number or a string", 1)
-    return QUANTITY_TEXT(value) if isinstance(value, str) else quantity(value)
+    return QUANTITY_TEXT(value) if isinstance(value, str) else quantity(value) or whole()(value)
 
 
 RESOURCE_LIST = MapOf(_crd_quantity)

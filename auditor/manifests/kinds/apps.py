@@ -6,9 +6,9 @@ from auditor.manifests.objects import Objects
 from auditor.manifests.pods.shape import CLAIM_SPEC, HINTS, POD_SPEC, POD_TEMPLATE
 from auditor.manifests.pods.template import Template, VolumeUse, read_template
 from auditor.manifests.selectors import label_selector
-from auditor.manifests.shapes import Shape, check_shape, number_or_text, one_of, struct
+from auditor.manifests.shapes import Needs, Shape, check_shape, number_or_text, one_of, struct
 from auditor.manifests.storage import read_claim_spec
-from auditor.manifests.syntax import LABEL_SELECTOR, LABELS, METADATA, object_shape
+from auditor.manifests.syntax import LABEL_SELECTOR, LABELS, METADATA, SHORT_NAME, object_shape, or_empty
 from auditor.sources.placeholders import placeholder_in
 
 
@@ -37,11 +37,12 @@ _DAEMON_SET = _controller(
 )
 _STATEFUL_SET = _controller(
     **_COUNTS,
-    **struct("serviceName podManagementPolicy"),
+    podManagementPolicy=str,
+    serviceName=or_empty(SHORT_NAME),
     updateStrategy=_strategy("OnDelete", **struct(numbers="partition")),
     ordinals=struct(numbers="start"),
     persistentVolumeClaimRetentionPolicy=struct("whenDeleted whenScaled"),
-    volumeClaimTemplates=[struct("apiVersion kind", free="status", metadata=METADATA, spec=CLAIM_SPEC)],
+    volumeClaimTemplates=[Needs("spec", struct("apiVersion kind", free="status", metadata=METADATA, spec=CLAIM_SPEC))],
 )
 
 
@@ -78,7 +79,8 @@ def read_stateful_set(root: Field, _: Objects) -> Blueprint:
         VolumeUse(item["metadata"]["name"].text(), "", read_claim_spec(item), item.origin)
         for item in spec["volumeClaimTemplates"]
     )
-    template = _template(spec, tuple(claim.name for claim in claims))
+    names = tuple(claim.name for claim in claims)
+    template = _template(spec, None if root.reading.doubts or any(map(placeholder_in, names)) else names)
     template = labelled(template, {"controller-revision-hash": revision_of(root)})
     replicas = spec["replicas"].integer(1)
     part = Part(template, replicas, per_replica=1, claims=claims, first_ordinal=spec["ordinals"]["start"].integer())
@@ -103,10 +105,10 @@ def _check_selector(field: Field, labels: Field) -> None:
     for expression in selector or ():
         texts = (expression.key, *expression.values, *written, written.get(expression.key, ""))
         if not expression.matches(written) and not any(map(placeholder_in, texts)):
-            Field(None, field.reading, expression.origin.path).refuse("does not match the labels of the pod template")
+            field.at(expression.origin).refuse("does not match the labels of the pod template")
 
 
-def _template(spec: Field, provided_volumes: tuple[str, ...] = ()) -> Template:
+def _template(spec: Field, provided_volumes: tuple[str, ...] | None = ()) -> Template:
     if spec.required().in_doubt():
         return Template()
     template = read_template(spec["template"], provided_volumes)

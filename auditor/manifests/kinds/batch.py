@@ -14,7 +14,7 @@ from auditor.manifests.objects import Objects
 from auditor.manifests.pods.shape import HINTS, POD_TEMPLATE
 from auditor.manifests.pods.template import Template, queue_doubts, read_template
 from auditor.manifests.shapes import check_shape, one_of, struct
-from auditor.manifests.syntax import LABEL_SELECTOR, METADATA, object_shape
+from auditor.manifests.syntax import LABEL_SELECTOR, METADATA, SCHEDULE, object_shape
 
 _JOB_SPEC = struct(
     "podReplacementPolicy managedBy",
@@ -29,7 +29,8 @@ _JOB_SPEC = struct(
 _JOB = object_shape(spec=_JOB_SPEC)
 _CRON_JOB = object_shape(
     spec=struct(
-        "schedule timeZone",
+        "timeZone",
+        schedule=SCHEDULE,
         numbers="startingDeadlineSeconds successfulJobsHistoryLimit failedJobsHistoryLimit",
         flags="suspend",
         concurrencyPolicy=one_of("", "Allow", "Forbid", "Replace"),

@@ -58,7 +58,7 @@ def custom_template(field: Field) -> Template:
     """A template inside a custom resource. Only its form is checked on the way in; its pods are judged later."""
     check_shape(field.required(), POD_TEMPLATE, HINTS)
     try:
-        return read_template(field)
+        return read_template(field, provided_volumes=None)
     except Refusal as refusal:
         return Template(
             origin=field["spec"].origin, refusal=replace(refusal.facts[0], rule="pod-refused", case="invalid")

@@ -14,11 +14,15 @@ from auditor.manifests.kinds.blueprint import (
 )
 from auditor.manifests.objects import Objects
 from auditor.manifests.pods.template import Template
+from auditor.manifests.shapes import check_shape, some
 
 _EXCLUSIVE = "alpha.jobset.sigs.k8s.io/exclusive-topology"
+_JOB = some("name replicas", template=some(spec=some("parallelism completions template")))
+_SPEC = some("suspend", replicatedJobs=[_JOB])
 
 
 def read(root: Field, _: Objects) -> Blueprint:
+    check_shape(root["spec"], _SPEC)
     suspended = is_suspended(root, root["spec"]["suspend"])
     parts, doubts = [], exclusive_topology_doubts(root["metadata"], _EXCLUSIVE)
     for job in root["spec"]["replicatedJobs"]:

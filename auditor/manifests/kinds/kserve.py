@@ -7,7 +7,9 @@ from auditor.manifests.ids import mapping_at, maps_in, namespace_of
 from auditor.manifests.kinds.blueprint import Blueprint, Part, labelled, name_in
 from auditor.manifests.objects import Objects
 from auditor.manifests.pods.containers import NOTHING, ContainerSpec, Demand, read_container
+from auditor.manifests.pods.shape import POD_SPEC, RESOURCES
 from auditor.manifests.pods.template import Template, read_pod_spec
+from auditor.manifests.shapes import check_shape, some
 from auditor.model.origin import NOWHERE, Document
 from auditor.model.quantity import GIB, ONE
 
@@ -18,9 +20,13 @@ _MODEL_KEYS = (
 )
 _DEFAULTS = {"cpu": ONE, "memory": 2 * GIB}
 """What KServe's stock configuration gives a container that names neither a request nor a limit."""
+_MODELS = dict.fromkeys(_MODEL_KEYS, some("runtime modelFormat", resources=RESOURCES))
+_COMPONENT = some("minReplicas maxReplicas workerSpec", **POD_SPEC, **_MODELS)
+_SPEC = some(predictor=_COMPONENT, transformer=_COMPONENT, explainer=_COMPONENT)
 
 
 def read(root: Field, objects: Objects) -> Blueprint:
+    check_shape(root["spec"], _SPEC)
     spec = root["spec"]
     predictor = spec["predictor"] if spec.in_doubt() else spec["predictor"].required()
     model = predictor["model"]

@@ -11,12 +11,20 @@ from auditor.manifests.kinds.blueprint import (
     name_in,
 )
 from auditor.manifests.objects import Objects
+from auditor.manifests.shapes import MapOf, check_shape, some
 from auditor.model.origin import NOWHERE
 
 _ROLES = {"PyTorchJob": "pytorchReplicaSpecs", "TFJob": "tfReplicaSpecs", "MPIJob": "mpiReplicaSpecs"}
+_SPEC = some(
+    "",
+    runPolicy=some("suspend"),
+    elasticPolicy=some("minReplicas maxReplicas"),
+    **dict.fromkeys(_ROLES.values(), MapOf(some("replicas template"))),
+)
 
 
 def read_training_job(root: Field, _: Objects) -> Blueprint:
+    check_shape(root["spec"], _SPEC)
     spec, kind = root["spec"], root["kind"].text()
     suspended = is_suspended(root, spec["runPolicy"]["suspend"])
     elastic = spec["elasticPolicy"]

@@ -10,11 +10,14 @@ from auditor.manifests.kinds.blueprint import (
     name_in,
 )
 from auditor.manifests.objects import Objects
+from auditor.manifests.shapes import check_shape, some
 
 _PREFIX = "leaderworkerset.sigs.k8s.io/"
+_SPEC = some("replicas", leaderWorkerTemplate=some("size leaderTemplate workerTemplate"))
 
 
 def read(root: Field, _: Objects) -> Blueprint:
+    check_shape(root["spec"], _SPEC)
     groups = root["spec"]["replicas"].integer(1)
     templates = root["spec"]["leaderWorkerTemplate"]
     workers = templates["size"].integer(1, 1) - 1

@@ -15,12 +15,21 @@ from auditor.manifests.kinds.blueprint import (
 )
 from auditor.manifests.objects import Objects
 from auditor.manifests.pods.containers import ContainerSpec, Demand, read_demand
+from auditor.manifests.pods.shape import RESOURCES
 from auditor.manifests.pods.template import Template
+from auditor.manifests.shapes import check_shape, some
 from auditor.model.origin import NOWHERE
 from auditor.model.quantity import MIB
 
 _AUTOSCALER_REQUESTS = {"cpu": 500, "memory": 512 * MIB}
 _BATCH_SCHEDULER_LABELS = ("ray.io/scheduler-name", "ray.io/gang-scheduling-enabled")
+_CLUSTER = some(
+    "suspend enableInTreeAutoscaling",
+    autoscalerOptions=some(resources=RESOURCES),
+    headGroupSpec=some("template"),
+    workerGroupSpecs=[some("groupName replicas minReplicas maxReplicas numOfHosts suspend template")],
+)
+_JOB = some("suspend clusterSelector rayClusterSpec submitterPodTemplate submissionMode")
 
 
 def read_cluster(root: Field, _: Objects) -> Blueprint:
@@ -32,6 +41,7 @@ def read_service(root: Field, _: Objects) -> Blueprint:
 
 
 def read_job(root: Field, _: Objects) -> Blueprint:
+    check_shape(root["spec"], _JOB)
     spec = root["spec"]
     suspended = is_suspended(root, spec["suspend"])
     blueprint = Blueprint() if spec["clusterSelector"].items() else _cluster(root, spec["rayClusterSpec"], suspended)
@@ -48,6 +58,7 @@ def read_job(root: Field, _: Objects) -> Blueprint:
 def _cluster(root: Field, spec: Field, suspended: bool) -> Blueprint:
     if spec.required().in_doubt():
         return Blueprint()
+    check_shape(spec, _CLUSTER)
     scales = spec["enableInTreeAutoscaling"].flag()
     head = custom_template(spec["headGroupSpec"].required()["template"])
     if scales:

@@ -5,9 +5,13 @@ from auditor.manifests.kinds.apps import replicated
 from auditor.manifests.kinds.blueprint import Blueprint, Part, custom_template, labelled, revision_of
 from auditor.manifests.objects import Objects
 from auditor.manifests.pods.template import Template
+from auditor.manifests.shapes import check_shape, some
+
+_SPEC = some("replicas template workloadRef")
 
 
 def read(root: Field, objects: Objects) -> Blueprint:
+    check_shape(root["spec"], _SPEC)
     spec = root["spec"]
     written = spec["template"]
     if reference := spec["workloadRef"]:

@@ -8,13 +8,17 @@ from auditor.manifests.kinds.blueprint import Blueprint, Part, has_finished, is_
 from auditor.manifests.kinds.job_set import job_part, pods_of
 from auditor.manifests.objects import Objects
 from auditor.manifests.pods.containers import ContainerSpec, read_demand
+from auditor.manifests.pods.shape import RESOURCES
 from auditor.manifests.pods.template import Template, read_pod_spec
+from auditor.manifests.shapes import check_shape, some
 
 _OVERRIDES = ("podSpecOverrides", "podTemplateOverrides", "runtimePatches")
 _TRAINER = "node"
+_SPEC = some("suspend runtimeRef", trainer=some("numNodes", resourcesPerNode=RESOURCES))
 
 
 def read(root: Field, objects: Objects) -> Blueprint:
+    check_shape(root["spec"], _SPEC)
     spec = root["spec"]
     trainer, reference = spec["trainer"], spec["runtimeRef"]
     kind, name = reference["kind"].text("ClusterTrainingRuntime"), reference["name"].required().text()

@@ -60,7 +60,7 @@ def admit(template: Template, policies: Policies, subject: str, namespace: str, 
         remarks.could_not_read("ResourceQuota", template.origin)
         if limits := policies.limits.get(namespace):
             containers = apply_limits(containers, demand, limits, remarks)
-            remarks.doubts += [doubt for limit in limits for doubt in policies.doubts.get(limit.source, ())]
+        remarks.doubts += policies.limit_doubts.get(namespace, ())
     priority = _priority(template, policies, remarks, created)
     requests, origins = _requests(containers, demand, runtime)
     resolver = _Resolver(template.labels, namespace, policies, remarks, created)

@@ -43,8 +43,8 @@ class ContainerSpec(Struct, frozen=True):
 
 
 def read_container(field: Field, *, init: bool = False, host_network: bool = False) -> ContainerSpec:
-    sidecar = init and field["restartPolicy"].choice(("Always", "Never", "OnFailure")) == "Always"
-    command = field["command"].texts() + field["args"].texts() if "command" in field or "args" in field else ()
+    sidecar = init and not field["restartPolicy"].in_doubt() and field["restartPolicy"].text() == "Always"
+    command = _words(field["command"]) + _words(field["args"]) if "command" in field or "args" in field else ()
     return ContainerSpec(
         field["name"].text(),
         field["image"].text(),
@@ -69,8 +69,8 @@ def read_demand(field: Field) -> Demand:
     for name, entry in written_limits.items():
         # A request that is given makes its limit irrelevant to scheduling, so a placeholder there is harmless.
         if name in requests and isinstance(entry.value, str) and placeholder_in(entry.value):
-            continue
-        if (amount := _amount(name, entry)) is not None:
+            limits[name] = requests[name]
+        elif (amount := _amount(name, entry)) is not None:
             limits[name] = amount
             if name not in requests:
                 requests[name], origins[name] = amount, entry.origin
@@ -104,7 +104,7 @@ def pod_total(containers: Sequence[ContainerSpec], amounts: Iterable[Resources])
 
 
 def _amount(name: str, entry: Field) -> int | None:
-    if name not in _STANDARD and (problem := _name_problem(name)):
+    if name not in _STANDARD and (problem := resource_problem(name)):
         return None if entry.key_in_doubt() else entry.refuse(problem)
     amount = entry.quantity() if entry else 0
     if amount is None:
@@ -119,7 +119,10 @@ def _amount(name: str, entry: Field) -> int | None:
 
 
 @lru_cache(maxsize=256)
-def _name_problem(name: str) -> str | None:
+def resource_problem(name: str) -> str | None:
+    """Why a container cannot ask for a resource of this name."""
+    if name in _STANDARD:
+        return None
     if name.startswith("hugepages-"):
         try:
             size = parse_quantity(name.removeprefix("hugepages-"))
@@ -145,6 +148,10 @@ def _check_against_limit(field: Field, name: str, request: int, limit: int | Non
         field["requests"][name].refuse(
             f"is {Amount(name, request)} and must {relation} its limit, {Amount(name, limit)}"
         )
+
+
+def _words(field: Field) -> tuple[str, ...]:
+    return (field.value,) if isinstance(field.value, str) else field.texts()
 
 
 def _environment(field: Field) -> dict[str, str]:

@@ -6,15 +6,22 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from auditor.manifests.fields import Field
-from auditor.manifests.pods.containers import ContainerSpec, Demand, is_exact, pod_total
+from auditor.manifests.pods.containers import ContainerSpec, Demand, is_exact, pod_total, resource_problem
 from auditor.manifests.pods.remarks import Remarks
-from auditor.manifests.shapes import check_shape, struct
-from auditor.manifests.syntax import QUANTITIES, object_shape
+from auditor.manifests.shapes import MapOf, amount, check_shape, struct
+from auditor.manifests.syntax import object_shape
 from auditor.model.origin import Origin
 from auditor.model.quantity import ONE, Amount, Resources
 
+_TYPES = ("Container", "Pod", "PersistentVolumeClaim")
 _MAPS = ("min", "max", "default", "defaultRequest", "maxLimitRequestRatio")
-_SHAPE = object_shape(spec=struct(limits=[struct("type") | dict.fromkeys(_MAPS, QUANTITIES)]))
+
+
+def _resource(name: str) -> str | None:
+    return None if name == "storage" else resource_problem(name)
+
+
+_SHAPE = object_shape(spec=struct(limits=[struct("type") | dict.fromkeys(_MAPS, MapOf(amount, _resource))]))
 
 
 class Limit(Struct, frozen=True):
@@ -33,7 +40,8 @@ class Limit(Struct, frozen=True):
 def read_limit_range(root: Field) -> tuple[Limit, ...]:
     check_shape(root, _SHAPE)
     items = [item for item in root["spec"]["limits"] if not item.in_doubt()]
-    return tuple(_limit(item) for item in items if item["type"].required().text() in ("Container", "Pod"))
+    standard = [item for item in items if "/" not in item["type"].required().text()]
+    return tuple(_limit(item) for item in standard if item["type"].choice(_TYPES) in ("Container", "Pod"))
 
 
 def _limit(item: Field) -> Limit:
@@ -55,6 +63,8 @@ def _limit(item: Field) -> Limit:
         origins |= {name: item[key][name].origin for name in maps[key]}
     defaults = Demand(requests, {} if per_pod else maps["max"] | maps["default"], origins)
     ratio = maps["maxLimitRequestRatio"]
+    for name in (name for name in ratio if ratio[name] < ONE):
+        item["maxLimitRequestRatio"][name].refuse("must be 1 or more")
     return Limit(item.reading.subject, per_pod, maps["min"], maps["max"], ratio, defaults, item.origin)
 
 
@@ -64,9 +74,9 @@ def apply_limits(
     """The containers with defaults filled in. A pod outside the bounds is refused."""
     filled = tuple(replace(container, demand=_fill(container, limits, remarks)) for container in containers)
     requests = pod_total(filled, (container.demand.requests for container in filled))
-    for name, amount in pod.requests.items():
-        if requests.get(name, 0) > amount:
-            problem = f"its defaults make the containers request more {name} than the pod's own {Amount(name, amount)}"
+    for name, own in pod.requests.items():
+        if requests.get(name, 0) > own:
+            problem = f"its defaults make the containers request more {name} than the pod's own {Amount(name, own)}"
             _refuse(remarks, limits[0], pod.origins.get(name, filled[0].origin), problem)
     for limit in limits:
         if limit.per_pod and filled:

@@ -6,12 +6,13 @@ from auditor.manifests.decoding import Decoding
 from auditor.manifests.fields import Field
 from auditor.manifests.ids import Kind, mapping_at, namespace_of
 from auditor.manifests.objects import Entry
+from auditor.manifests.pods.containers import resource_problem
 from auditor.manifests.pods.limit_ranges import Limit, read_limit_range
 from auditor.manifests.pods.volumes import Storage
 from auditor.manifests.selectors import node_selector, tolerations
-from auditor.manifests.shapes import check_shape, struct
+from auditor.manifests.shapes import MapOf, amount, check_shape, struct
 from auditor.manifests.storage import read_claim, read_storage_class, read_volume
-from auditor.manifests.syntax import LABELS, QUANTITIES, SHORT_NAME, TOLERATION, object_shape
+from auditor.manifests.syntax import LABELS, SHORT_NAME, TOLERATION, object_shape
 from auditor.model.fact import Fact
 from auditor.model.origin import NOWHERE, Origin
 from auditor.model.quantity import Resources
@@ -31,7 +32,7 @@ NAME_LABEL = "kubernetes.io/metadata.name"
 
 _RUNTIME_SHAPE = object_shape(
     handler=SHORT_NAME,
-    overhead=struct(podFixed=QUANTITIES),
+    overhead=struct(podFixed=MapOf(amount, resource_problem)),
     scheduling=struct(nodeSelector=LABELS, tolerations=[TOLERATION]),
 )
 _PRIORITY_SHAPE = object_shape() | struct("description preemptionPolicy", numbers="value", flags="globalDefault")
@@ -69,6 +70,7 @@ class Policies(Struct, frozen=True, eq=False):
     """Those that objects are in, and that the input does not hold."""
     limits: dict[str, tuple[Limit, ...]]
     """By namespace."""
+    limit_doubts: dict[str, tuple[Fact, ...]]
     runtime_classes: dict[str, RuntimeClass]
     priority_classes: dict[str, PriorityClass]
     default_priority: PriorityClass | None
@@ -83,9 +85,11 @@ def read_policies(decoding: Decoding, eks: bool, shipped: frozenset[str], in_use
     """
     namespaces = {name.partition("/")[2]: labels for name, labels in decoding.decode_all(NAMESPACE, _namespace).items()}
     limits: dict[str, tuple[Limit, ...]] = {}
+    limit_doubts: dict[str, tuple[Fact, ...]] = {}
     for entry in sorted(decoding.objects.of(LIMIT_RANGE), key=lambda entry: entry.id):
         namespace = namespace_of(entry.document)
         limits[namespace] = limits.get(namespace, ()) + (decoding.decode(entry, read_limit_range) or ())
+        limit_doubts[namespace] = limit_doubts.get(namespace, ()) + decoding.doubts.get(entry.id, ())
     runtimes = {f"RuntimeClass/{name}": RuntimeClass() for name in shipped}
     priorities = _SYSTEM_PRIORITIES | decoding.decode_all(PRIORITY_CLASS, _priority_class)
     claims = ((entry.id, decoding.decode(_as_bound(entry), read_claim)) for entry in decoding.objects.of(CLAIM))
@@ -102,6 +106,7 @@ def read_policies(decoding: Decoding, eks: bool, shipped: frozenset[str], in_use
         namespaces,
         in_use.difference(namespaces),
         limits,
+        limit_doubts,
         runtimes | decoding.decode_all(RUNTIME_CLASS, _runtime_class),
         priorities,
         min((each for each in priorities.values() if each.default), key=lambda each: each.value, default=None),

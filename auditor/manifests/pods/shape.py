@@ -1,6 +1,6 @@
 """The fields of a pod spec, up to Kubernetes 1.35."""
 
-from auditor.manifests.shapes import MapOf, Syntax, number_or_text, one_of, quantity, struct, whole
+from auditor.manifests.shapes import MapOf, Needs, Syntax, amount, number_or_text, one_of, quantity, struct, whole
 from auditor.manifests.syntax import (
     LABEL_KEY,
     LABEL_SELECTOR,
@@ -47,6 +47,7 @@ _VALUE_FROM = struct(
     secretKeyRef=_SOURCE | struct("key"),
     fileKeyRef=struct("volumeName path key", flags="optional"),
 )
+_MOUNT = struct("name mountPath subPath subPathExpr mountPropagation recursiveReadOnly", flags="readOnly")
 RESOURCES = struct(limits=QUANTITIES, requests=QUANTITIES, claims=[struct("name request")])
 _CONTAINER = struct(
     "image workingDir terminationMessagePath terminationMessagePolicy restartPolicy",
@@ -59,11 +60,11 @@ _CONTAINER = struct(
     ports=[
         struct("protocol hostIP", name=or_empty(_PORT_NAME), hostPort=whole(0, 65535), containerPort=whole(1, 65535))
     ],
-    env=[_PAIR | struct(valueFrom=_VALUE_FROM)],
+    env=[Needs("name", _PAIR | struct(valueFrom=_VALUE_FROM))],
     envFrom=[struct("prefix", configMapRef=_SOURCE, secretRef=_SOURCE)],
     resources=RESOURCES,
     resizePolicy=[struct("resourceName restartPolicy")],
-    volumeMounts=[struct("name mountPath subPath subPathExpr mountPropagation recursiveReadOnly", flags="readOnly")],
+    volumeMounts=[Needs("mountPath", _MOUNT)],
     volumeDevices=[struct("name devicePath")],
     livenessProbe=_PROBE,
     readinessProbe=_PROBE,
@@ -77,13 +78,19 @@ _CONTAINER = struct(
     ),
 )
 
-CLAIM_SPEC = struct(
-    "volumeName storageClassName volumeAttributesClassName",
-    free="dataSource dataSourceRef",
-    volumeMode=one_of("Block", "Filesystem"),
-    accessModes=[one_of("ReadWriteOnce", "ReadOnlyMany", "ReadWriteMany", "ReadWriteOncePod")],
-    selector=LABEL_SELECTOR,
-    resources=struct(limits=QUANTITIES, requests=QUANTITIES),
+ACCESS_MODES = [one_of("ReadWriteOnce", "ReadOnlyMany", "ReadWriteMany", "ReadWriteOncePod")]
+STORAGE_SIZE = Needs("storage", struct(storage=amount))
+CLAIM_SPEC = Needs(
+    "accessModes resources",
+    struct(
+        "volumeName volumeAttributesClassName",
+        free="dataSource dataSourceRef",
+        storageClassName=or_empty(NAME),
+        volumeMode=one_of("Block", "Filesystem"),
+        accessModes=ACCESS_MODES,
+        selector=LABEL_SELECTOR,
+        resources=Needs("requests", struct(limits=QUANTITIES, requests=STORAGE_SIZE)),
+    ),
 )
 _FILES = struct(numbers="defaultMode", flags="optional", items=[struct("key path", numbers="mode")])
 _VOLUME = struct(
@@ -98,7 +105,7 @@ _VOLUME = struct(
     nfs=struct("server path", flags="readOnly"),
     csi=struct("driver fsType", flags="readOnly", volumeAttributes=MapOf(str), nodePublishSecretRef=struct("name")),
     persistentVolumeClaim=struct("claimName", flags="readOnly"),
-    ephemeral=struct(volumeClaimTemplate=struct(metadata=METADATA, spec=CLAIM_SPEC)),
+    ephemeral=struct(volumeClaimTemplate=Needs("spec", struct(metadata=METADATA, spec=CLAIM_SPEC))),
 )
 
 _POD_TERM = struct(
@@ -148,7 +155,7 @@ POD_SPEC = struct(
     overhead=QUANTITIES,
     resources=RESOURCES,
     resourceClaims=[struct(name=SHORT_NAME, resourceClaimName=NAME, resourceClaimTemplateName=NAME)],
-    schedulingGates=[struct(name=LABEL_KEY)],
+    schedulingGates=[Needs("name", struct(name=LABEL_KEY))],
     readinessGates=[struct(conditionType=LABEL_KEY)],
     imagePullSecrets=[struct("name")],
     hostAliases=[struct("ip", hostnames=[str])],

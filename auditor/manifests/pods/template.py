@@ -70,10 +70,10 @@ class Template(Struct, frozen=True, eq=False):
     """Why the API server would refuse the pods, where it accepts the object that holds the template."""
 
 
-def read_template(field: Field, provided_volumes: tuple[str, ...] = ()) -> Template:
-    """An object with `metadata` and `spec`. `provided_volumes` are those that its controller adds."""
+def read_template(field: Field, provided_volumes: tuple[str, ...] | None = ()) -> Template:
+    """An object with `metadata` and `spec`. `provided_volumes` are those that its controller adds, if known."""
     spec = field["spec"]
-    if not field.reading.stored and not field.required().in_doubt() and not spec.required().in_doubt():
+    if not field.reading.stored and field.required() and spec.required() and not spec.in_doubt():
         check_references(spec, provided_volumes)
     return read_pod_spec(spec, field["metadata"])
 
@@ -180,7 +180,8 @@ def _claim_use(item: Field) -> ClaimUse:
 
 
 def _doubts(spec: Field, metadata: Field) -> tuple[Fact, ...]:
-    doubts = list(queue_doubts(metadata))
+    # Kueue holds back a pod that exists by a gate, so there its label tells nothing more.
+    doubts = [] if spec.reading.stored and spec.path == ("spec",) else list(queue_doubts(metadata))
     if "schedulingGates" in spec and (gates := [gate["name"].text() for gate in spec["schedulingGates"]]):
         doubts.append(spec["schedulingGates"].fact("not-modelled", "gates", names=gates))
     if "schedulerName" in spec and (scheduler := spec["schedulerName"]).text() not in ("", "default-scheduler"):

@@ -10,7 +10,7 @@ from auditor.sources.placeholders import placeholder_in
 _PROBES = ("livenessProbe", "readinessProbe", "startupProbe", "lifecycle")
 
 
-def check_references(spec: Field, provided_volumes: Collection[str]) -> None:
+def check_references(spec: Field, provided_volumes: Collection[str] | None) -> None:
     """Refuses missing and repeated names, and references to volumes and claims that the spec does not declare."""
     containers = [item for item in spec["containers"] if not item.in_doubt()]
     if not spec["containers"].value:
@@ -26,7 +26,7 @@ def check_references(spec: Field, provided_volumes: Collection[str]) -> None:
     claims = _declared(spec, "resourceClaims")
     for container in containers:
         container["image"].required()
-        if "volumeMounts" in container and volumes is not None:
+        if "volumeMounts" in container and volumes is not None and provided_volumes is not None:
             _check_declared(container["volumeMounts"], {*volumes, *provided_volumes}, "volumes")
         if "claims" in container["resources"] and claims is not None:
             _check_declared(container["resources"]["claims"], claims, "resourceClaims")
