@@ -59,8 +59,8 @@ def control_plane_half(seed, count, most_shrunk):
         for number in range(count):
             scenario = scenarios.for_control_plane(seed, number)
             binding.add(trials.with_scheduler(cluster, f"binding-{number}", scenario))
-            for trial in trials.with_api_server(cluster, oracle, seed, number):
-                validation.add(trial)
+            for mutant in trials.judged_mutants(cluster, oracle, seed, number):
+                validation.add(trials.with_api_server(mutant, market(mutant.scenario.catalog)))
         for index, trial in enumerate(binding.failed[:most_shrunk]):
             name = trial.name
             binding.failed[index] = smallest(

@@ -66,7 +66,7 @@ class Kubernetes:
 
     def _furnish(self, objects):
         rank = 0
-        for obj in objects:
+        for position, obj in enumerate(objects):
             if obj["kind"] == "Node":
                 obj["metadata"]["labels"][_RANK], rank = str(rank), rank + 1
             if obj["kind"] == "DaemonSet":
@@ -75,7 +75,9 @@ class Kubernetes:
             elif obj["kind"] == "Pod":
                 obj["spec"]["terminationGracePeriodSeconds"] = 0
                 self.plane.create(obj)
-            elif obj["kind"] not in ("PriorityClass", "RuntimeClass"):
+                # Among equals the youngest is evicted, and `auditor` takes the input's order for age.
+                self.plane.set_status(obj, {"phase": "Running", "startTime": f"2026-01-01T00:{position:02}:00Z"})
+            elif obj["kind"] not in ("PriorityClass", "RuntimeClass") and obj["metadata"]["name"] != "kube-system":
                 self.plane.create(obj)
         time.sleep(self._quiet)
 

@@ -1,4 +1,4 @@
-"""What EC2 answers in a scenario: recorded instance types and offerings, with made-up prices. Both sides get the same."""
+"""What EC2 answers in a scenario: recorded types and offerings, with made-up prices. Both sides get the same."""
 
 import random
 import tempfile

@@ -33,7 +33,7 @@ class Recording(Struct, frozen=True):
     markets: dict[str, dict]
     karpenter: list[Case]
     binding: list[Case]
-    validation: list[Case]
+    validation: list[trials.Mutant]
 
 
 def load():
@@ -52,9 +52,7 @@ def record(oracle, cluster):
         scenario = scenarios.for_control_plane(SEED, number)
         answers = [cluster.predict(scenario, quiet=quiet) for quiet in (0.1, 0.3)]
         binding.append(Case(f"binding-{number}", scenario, _distinct(answers)))
-        validation += [
-            Case(t.name, t.scenario, t.answers) for t in trials.with_api_server(cluster, oracle, SEED, number)
-        ]
+        validation += trials.judged_mutants(cluster, oracle, SEED, number)
     names = sorted({case.scenario.catalog for case in (*karpenter, *binding, *validation)})
     recording = Recording({name: market(name).data for name in names}, karpenter, binding, validation)
     FILE.write_bytes(gzip.compress(msgspec.json.encode(recording), mtime=0))

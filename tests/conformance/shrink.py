@@ -1,6 +1,7 @@
 """Cuts a scenario down for as long as it still shows a disagreement."""
 
 import copy
+import json
 
 from msgspec import structs
 
@@ -19,7 +20,10 @@ _WHOLE = {
     "blockDeviceMappings", "disruption", "allowedTopologies",
 }  # fmt: skip
 _ITEMS_WHOLE = {"subnets", "capacityReservations", "taints", "tolerations"}
-_KINDS_WHOLE = {"Node", "PersistentVolume", "PersistentVolumeClaim", "LimitRange", "PriorityClass", "RuntimeClass"}
+_REFERRED_TO = {
+    "Namespace", "Node", "PersistentVolume", "PersistentVolumeClaim", "PriorityClass", "RuntimeClass", "StorageClass",
+}  # fmt: skip
+_KINDS_WHOLE = {*_REFERRED_TO, "LimitRange"}
 
 
 def shrink(scenario, still_differs):
@@ -54,10 +58,16 @@ def _edits(scenario):
     """Each is a path and its new value, or None to delete it. The large ones come first."""
     for field in ("settings", "gates"):
         yield from (((field, key), None) for key in getattr(scenario, field))
-    yield from ((("objects", index), None) for index in range(len(scenario.objects)))
+    yield from ((("objects", index), None) for index, obj in enumerate(scenario.objects) if not _named(obj, scenario))
     for index, obj in enumerate(scenario.objects):
         if obj["kind"] not in _KINDS_WHOLE:
             yield from _edits_within(obj, ("objects", index))
+
+
+def _named(obj, scenario):
+    """Whether a workload refers to it, so that its going would only leave a dangling name."""
+    users = [other for other in scenario.objects if other["kind"] not in _REFERRED_TO]
+    return obj["kind"] in _REFERRED_TO and json.dumps(obj["metadata"]["name"]) in json.dumps(users)
 
 
 def _edits_within(value, path):

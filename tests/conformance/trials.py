@@ -67,26 +67,37 @@ def with_scheduler(cluster, name, scenario, *, most=4):
     return _trial(name, scenario, lambda attempt, _: cluster.predict(scenario, quiet=0.08 + 0.4 * attempt), most=most)
 
 
-def with_api_server(cluster, oracle, seed, number):
-    """A Trial for each changed object. What the API server lets through, Karpenter's own validation may still refuse."""
+class Mutant(Struct, frozen=True):
+    """A changed object, first in its scenario, and the reason to refuse it if there is one."""
+
+    name: str
+    scenario: Scenario
+    change: str
+    refusal: str | None
+
+
+def judged_mutants(cluster, oracle, seed, number):
+    """What the API server lets through, Karpenter's own validation may still refuse."""
     catalog, changed = mutants(seed, number)
     for index, (obj, change) in enumerate(changed):
         scenario = Scenario(catalog, [obj, _PROBE])
         reason = cluster.plane.refusal(obj)
         if reason is None and "karpenter" in obj["apiVersion"]:
             reason = next(iter(oracle.predict(scenario, market(catalog), candidates=False).invalid.values()), None)
-        yield refusal_trial(f"validation-{number}-{index}", scenario, change, reason)
+        yield Mutant(f"validation-{number}-{index}", scenario, f"{obj['kind']}, {change}", reason)
 
 
-def refusal_trial(name, scenario, change, reason):
-    """Whether we refuse the scenario's first object exactly if there is a `reason` to."""
-    subject = f"{scenario.objects[0]['kind']}, {change}"
+def with_api_server(mutant, ec2):
+    """Whether we refuse the object exactly if the judges do."""
     try:
-        ours = next(iter(compare.predict(scenario, market(scenario.catalog)).invalid.values()), None)
+        ours = next(iter(compare.predict(mutant.scenario, ec2).invalid.values()), None)
     except AuditorError as error:
         ours = str(error)
-    found = [Difference(REFUSALS, subject, ours or "valid", reason or "valid")] * ((ours is None) != (reason is None))
-    return Trial(name, scenario, [Answer({}, invalid={} if reason is None else {subject: reason})], found)
+    found = []
+    if (ours is None) != (mutant.refusal is None):
+        found.append(Difference(REFUSALS, mutant.change, ours or "valid", mutant.refusal or "valid"))
+    answer = Answer({}, invalid={mutant.change: mutant.refusal} if mutant.refusal else {})
+    return Trial(mutant.name, mutant.scenario, [answer], found)
 
 
 class Tally(Struct):

@@ -91,6 +91,7 @@ def _cluster(d, homes, *, node_count, provisioning):
     return [
         manifest("v1", "Namespace", NAMESPACES[0], metadata={"labels": {"stage": "prod"}}),
         manifest("v1", "Namespace", NAMESPACES[1]),
+        manifest("v1", "Namespace", "kube-system"),
         *(found for found in pods.classes() if f'ClassName": "{found["metadata"]["name"]}"' in named),
         *nodes,
         *([pods.limit_range(d)] if d.chance(0.08) else []),

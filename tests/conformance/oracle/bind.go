@@ -14,9 +14,9 @@ import (
 
 // bind places pods until no more can be: DaemonSets first, then by priority, then in the order of the input.
 func (w *world) bind() {
-	w.bindDaemons()
 	for progress := true; progress; {
 		progress = false
+		w.bindDaemons()
 		loads := lo.Filter(w.workloads, func(load *workload, _ int) bool { return len(load.pods) > 0 })
 		slices.SortStableFunc(loads, func(a, b *workload) int { return byPriority(a.pods[0], b.pods[0]) })
 		for _, load := range loads {
@@ -38,9 +38,13 @@ func (w *world) bindPod(pod *corev1.Pod) bool {
 	if planned := w.binder.node(w.planned[pod.UID]); planned != nil {
 		nodes = append([]fwk.NodeInfo{planned}, nodes...)
 	}
+	return w.bindAmong(pod, nodes)
+}
+
+func (w *world) bindAmong(pod *corev1.Pod, nodes []fwk.NodeInfo) bool {
 	node, ok := lo.Find(nodes, w.binder.filter(pod))
 	if !ok {
-		node, ok = w.preempt(pod)
+		node, ok = w.preempt(pod, nodes)
 	}
 	if ok {
 		w.binder.place(pod, node.Node().Name)
@@ -56,8 +60,8 @@ func (w *world) bindDaemons() {
 				d.pods[name] = w.replica(d.pod, d.pod.Name+"-"+name)
 				w.store.add(d.pods[name])
 			}
-			if pod := d.pods[name]; pod != nil && !isBound(pod) && w.binder.filter(pod)(node) {
-				w.binder.place(pod, name)
+			if pod := d.pods[name]; pod != nil && !isBound(pod) {
+				w.bindAmong(pod, []fwk.NodeInfo{node})
 			}
 		}
 	}

@@ -15,6 +15,10 @@ import (
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 )
 
+var needsDriver = []corev1.ResourceName{
+	awsv1.ResourceNVIDIAGPU, awsv1.ResourceAMDGPU, awsv1.ResourceAWSNeuron, awsv1.ResourceAWSNeuronCore, awsv1.ResourceEFA,
+}
+
 // boot gives the Node that a claim becomes once its startup taints are gone.
 func (w *world) boot(claim *karpv1.NodeClaim, bought purchase) *corev1.Node {
 	node := &corev1.Node{
@@ -48,8 +52,9 @@ func nodeLabels(claim *karpv1.NodeClaim, bought purchase) map[string]string {
 	return labels
 }
 
-// advertised is what Karpenter believed, as the oracle cannot see a boot. Three departures are known without one:
-// an overlay does not change the hardware, a fraction of a GPU shows as one GPU, and EFA is attached only on request.
+// advertised is what Karpenter believed, as the oracle cannot see a boot. Four departures are known without one:
+// an overlay does not change the hardware, a fraction of a GPU shows as one GPU, EFA is attached only on request,
+// and the Windows images have no drivers.
 func (w *world) advertised(claim *karpv1.NodeClaim, believed *cloudprovider.InstanceType) corev1.NodeStatus {
 	pool := claim.Labels[karpv1.NodePoolLabelKey]
 	plain := w.cloud.plain[pool]
@@ -63,6 +68,9 @@ func (w *world) advertised(claim *karpv1.NodeClaim, believed *cloudprovider.Inst
 		}
 		if !wantsEFA && len(w.cloud.classes[pool].Spec.NetworkInterfaces) == 0 {
 			delete(list, awsv1.ResourceEFA)
+		}
+		if hardware.Requirements.Get(corev1.LabelOSStable).Has("windows") {
+			maps.DeleteFunc(list, func(name corev1.ResourceName, _ resource.Quantity) bool { return slices.Contains(needsDriver, name) })
 		}
 	}
 	return status

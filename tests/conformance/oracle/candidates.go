@@ -76,9 +76,12 @@ func (w *world) planAlone(pool *karpv1.NodePool, pod *corev1.Pod, volume schedul
 	}
 	topology := lo.Must(scheduler.NewTopology(w.ctx, w.store, cluster, nil, pools, nil, pods))
 	offered := map[string][]*cloudprovider.InstanceType{pool.Name: w.cloud.overlaid[pool.Name]}
-	policy := scheduler.MinValuesPolicy(options.FromContext(w.ctx).MinValuesPolicy)
+	// A reservation can run out, so it must not hide the other types. With the gate off here, no claim holds on to one.
+	settings := *options.FromContext(w.ctx)
+	settings.FeatureGates.ReservedCapacity = false
+	policy := scheduler.MinValuesPolicy(settings.MinValuesPolicy)
 	solver := scheduler.NewScheduler(w.ctx, w.store, pools, cluster, nil, topology, offered, daemons, silence{}, wallClock, volumes, nil, policy)
-	return lo.Must(solver.Solve(w.ctx, pods)).NewNodeClaims
+	return lo.Must(solver.Solve(settings.ToContext(w.ctx), pods)).NewNodeClaims
 }
 
 // collect adds the plan's types that have an image and, once booted with their DaemonSets, take the pod.

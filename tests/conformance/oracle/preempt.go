@@ -12,12 +12,12 @@ import (
 
 // preempt stands in for the DefaultPreemption plugin, which deletes pods through an API server.
 // The control-plane half of the comparison meets the real one.
-func (w *world) preempt(pod *corev1.Pod) (best fwk.NodeInfo, found bool) {
+func (w *world) preempt(pod *corev1.Pod, nodes []fwk.NodeInfo) (best fwk.NodeInfo, found bool) {
 	if lo.FromPtr(pod.Spec.PreemptionPolicy) == corev1.PreemptNever {
 		return nil, false
 	}
 	var evicted []*corev1.Pod
-	for _, node := range w.binder.nodes {
+	for _, node := range nodes {
 		if victims := w.victims(pod, node); len(victims) > 0 && (best == nil || slices.Compare(harm(victims), harm(evicted)) < 0) {
 			best, evicted = node, victims
 		}

@@ -1,6 +1,11 @@
 package main
 
 import (
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
@@ -48,6 +53,8 @@ func (w *world) round() (fresh []string) {
 			w.planned[pod.UID] = node.Name()
 		}
 	}
+	// Karpenter creates a round's claims all at once. Here the race goes to the one that was opened first.
+	slices.SortFunc(results.NewNodeClaims, func(a, b *scheduling.NodeClaim) int { return serialOf(a) - serialOf(b) })
 	for _, plan := range results.NewNodeClaims {
 		name, err := w.launch(provisioner, cluster, plan)
 		for _, pod := range plan.Pods {
@@ -58,6 +65,12 @@ func (w *world) round() (fresh []string) {
 		}
 	}
 	return fresh
+}
+
+// serialOf reads the number at the end of a claim's placeholder hostname.
+func serialOf(plan *scheduling.NodeClaim) int {
+	hostname := reflect.ValueOf(plan).Elem().FieldByName("hostname").String()
+	return lo.Must(strconv.Atoi(strings.TrimPrefix(hostname, "hostname-placeholder-")))
 }
 
 // launch creates the NodeClaim as Karpenter does, with its checks, and turns it into a Node.
