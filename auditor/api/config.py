@@ -12,6 +12,7 @@ from auditor.files import read_text
 from auditor.manifests.fields import nearest
 from auditor.results.common import Severity
 from auditor.rules.registry import all_rules
+from auditor.sources.syntax import pasting_hint
 
 FORMAT = 1
 FILE_NAME = "auditor.toml"
@@ -71,7 +72,10 @@ def load_config(config: Config | str | os.PathLike[str] | None) -> Config:
     try:
         return _relative_to(os.path.dirname(name), _decode(tomllib.loads(text)))
     except tomllib.TOMLDecodeError as error:
-        raise AuditorError(f"not valid TOML: {error}", name) from None
+        line = re.search(r"at line (\d+)", str(error))
+        raise AuditorError(
+            f"not valid TOML: {error}{pasting_hint(text, int(line[1]) if line else None)}", name
+        ) from None
     except RecursionError:
         raise AuditorError("not valid TOML: it is nested too deeply", name) from None
     except _Mistake as mistake:

@@ -39,9 +39,11 @@ class Problem(Struct, frozen=True, kw_only=True):
 
 
 def problems(result: CheckResult) -> list[Problem]:
-    """The most severe first, and at each severity workloads before findings."""
+    """The most severe first. Of those, refused objects lead, since what else fails may follow from their absence."""
     stuck = [_of_workload(workload) for workload in result.workloads if workload.verdict != "schedulable"]
-    return sorted([*stuck, *map(_of_finding, result.findings)], key=lambda problem: SEVERITY_ORDER[problem.severity])
+    refused = set(result.invalid)
+    found = [*stuck, *map(_of_finding, result.findings)]
+    return sorted(found, key=lambda problem: (SEVERITY_ORDER[problem.severity], problem.subject not in refused))
 
 
 def severities(runs: Iterable[Run]) -> Iterator[Severity]:

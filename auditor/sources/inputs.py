@@ -16,6 +16,7 @@ from auditor.sources import templates
 from auditor.sources.folders import is_excluded, walk
 from auditor.sources.objects import Contents, looks_like_manifest, read_objects, skipped_file
 from auditor.sources.source import Source
+from auditor.sources.syntax import lines_up_to, pasting_hint
 
 _NO_VARIABLES: Mapping[str, str] = MappingProxyType({})
 
@@ -171,11 +172,7 @@ class _Reader:
         try:
             contents = read_objects(source)
         except AuditorError as error:
-            if "the limit of" not in error.cause and (template := templates.unrendered_template(name, source.text)):
-                return _pass_over(template, named)
-            if named or looks_like_manifest(source.text) or "the limit of" in error.cause:
-                raise
-            return Contents(skipped=[skipped_file(name, "broken", cause=error.cause)])
+            return _after_error(error, source, named)
         if not any(isinstance(value, dict | list) for value in source.parsed.values):
             # A renderer that failed leaves an empty pipe or file behind, and that must not pass as clean.
             is_blank = not source.text.strip()
@@ -190,6 +187,19 @@ class _Reader:
         # `patch` works on bytes, so it can change only a plain file in UTF-8.
         editable = name != STDIN and os.path.isfile(name) and encoding.startswith("utf-8") and not compressed
         return Source(name, text, self._variables, editable=editable, bom=encoding == "utf-8-sig")
+
+
+def _after_error(error: AuditorError, source: Source, named: bool) -> Contents:
+    """A file that cannot be parsed stops the run, unless it is a template or was never meant as a manifest."""
+    name, text = source.name, source.text
+    if "the limit of" in error.cause:
+        raise error
+    if template := templates.unrendered_template(name, lines_up_to(text, error.line)):
+        return _pass_over(template, named)
+    if named or looks_like_manifest(text):
+        way_out = "" if named else ". If it is no manifest, leave it out with --exclude"
+        raise AuditorError(error.cause + pasting_hint(text, error.line) + way_out, name, error.line)
+    return Contents(skipped=[skipped_file(name, "broken", cause=error.cause)])
 
 
 def _pass_over(why: Fact, named: bool) -> Contents:

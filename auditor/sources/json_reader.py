@@ -50,7 +50,7 @@ class ParsedJson:
             problem = "it ends in the middle of a value" if ends_early else error.msg.removesuffix(" at").lower()
             raise AuditorError(f"not valid JSON: {problem} (column {error.colno})", name, error.lineno) from None
         except ValueError:
-            raise AuditorError("not valid JSON: a number is out of range", name) from None
+            raise AuditorError("not valid JSON: a number is out of range, infinite or NaN", name) from None
 
     def _read(self, text: str) -> None:
         is_large = len(text) > HAND_WRITTEN_SIZE

@@ -1,5 +1,6 @@
 """What the YAML and JSON readers share: the tree that says where each value stands in the text."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Iterator
 from typing import Any, Literal, Protocol
@@ -9,6 +10,13 @@ from msgspec import Struct
 MAX_DEPTH = 200
 TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
 MERGE = "<<"
+
+_PASTED = (
+    ("^```", "delete the Markdown fence (```)"),
+    ("[\u00a0\u2002-\u200b\u202f\u3000]", "there is a non-breaking or other unusual space on or just above this line"),
+    (r"^\s*(//|/\*)", "// and /* do not start a comment here"),
+    ("^(<<<<<<<|=======|>>>>>>>)", "resolve the merge conflict"),
+)
 
 
 class Node(Struct, eq=False):
@@ -63,3 +71,15 @@ def shared_ends(old: str, new: str) -> tuple[int, int]:
     head = bisect_left(range(size), True, key=lambda at: not new.startswith(old[: at + 1]))
     tail = bisect_left(range(size - head), True, key=lambda at: not new.endswith(old[-at - 1 :]))
     return head, tail
+
+
+def lines_up_to(text: str, line: int | None) -> str:
+    """A line and the two before it that are not blank: a parser often stops only after the fault."""
+    lines = text.split("\n", line)[:line] if line else []
+    return "\n".join([each[:1000] for each in lines[-20:] if each.strip()][-3:])
+
+
+def pasting_hint(text: str, line: int | None) -> str:
+    """The likely cause of a syntax error, where copying from a page or a chat has left one that is hard to see."""
+    near = lines_up_to(text, line)
+    return next((f"; {hint}" for pattern, hint in _PASTED if re.search(pattern, near, re.MULTILINE)), "")

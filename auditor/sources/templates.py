@@ -33,8 +33,8 @@ def unrendered_chart(folder: str) -> Fact:
 
 
 def unrendered_template(name: str, text: str) -> Fact | None:
-    """Why a text that could not be parsed is a template, if it is one."""
-    if _HELM.search(text):
+    """Why a file is a template, if the lines at which parsing failed show that it is one."""
+    if _HELM.search(text) or chart_of(name):
         return skipped_file(name, "helm", chart=_argument(chart_of(name) or "CHART"))
     if _TERRAFORM.search(text):
         return skipped_file(name, "terraform")

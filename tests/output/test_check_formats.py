@@ -67,6 +67,11 @@ def test_verbose_adds_narrowing_event_patches_and_what_is_suppressed(detail):
     assert detail not in text(full())
 
 
+def test_a_refused_object_comes_before_the_workloads_that_it_strands():
+    outcome = result(workloads=(stuck(),), findings=(finding("error"),), invalid=("NodePool/gpu",))
+    assert text(outcome).startswith("ERROR    NodePool/gpu")
+
+
 def crowd(count):
     workloads = [stuck(f"s{n}", rule=f"rule-{n % 9}") for n in range(count)] + [running(f"r{n}") for n in range(count)]
     findings = [finding(subject=f"NodePool/p{n}", rule=f"rule-{n % 9}") for n in range(count)]

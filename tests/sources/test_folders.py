@@ -71,6 +71,27 @@ def test_a_broken_manifest_in_a_folder_stops_the_run(repository, broken):
         read_inputs(["k"])
 
 
+def test_a_template_inside_a_string_does_not_excuse_a_broken_manifest(repository):
+    repository({"k/a.yaml": 'note: "{{ .Labels.pod }}"\n' + POD + "spec: a: b\n"})
+    with pytest.raises(AuditorError, match=r":5: not valid YAML.*--exclude"):
+        read_inputs(["k"])
+
+
+@pytest.mark.parametrize(
+    ("text", "hint"),
+    [
+        (f"```yaml\n{POD}```\n", "Markdown fence"),
+        (POD.replace(": ", ":\u00a0", 1), "non-breaking"),
+        ('// pods\n{\n  "kind": "Pod"\n}', "do not start a comment"),
+        (f"{POD}<<<<<<< HEAD\na: 1\n=======\n", "merge conflict"),
+    ],
+)
+def test_a_fault_from_pasting_is_named(repository, text, hint):
+    repository({"a.yaml": text})
+    with pytest.raises(AuditorError, match=hint):
+        read_inputs(["a.yaml"])
+
+
 def test_a_truncated_dump_in_a_folder_stops_the_run(repository):
     repository({"k/a.json": '{"apiVersion": "v1", "items": [{"apiVersion": "v1", "data": {"a'})
     with pytest.raises(AuditorError, match="ends in the middle"):
