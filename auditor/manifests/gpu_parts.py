@@ -96,7 +96,8 @@ class DaemonReader:
         return next(named, "other-plugin") if "plugin" in words else "other-plugin"
 
     def _part(self, role: Role, container: _Container) -> Part:
-        fields: dict[str, Any] = {}
+        owners = maps_in(mapping_at(self._document.data, "metadata").get("ownerReferences"))
+        fields: dict[str, Any] = {"operand": any(owner.get("kind") == "ClusterPolicy" for owner in owners)}
         if role in ("nvidia", "gfd"):
             fields["config"] = self._config_source(container)
             fields["mig_strategy"] = container.setting("mig-strategy", "MIG_STRATEGY") or container.env.get(

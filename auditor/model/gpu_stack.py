@@ -83,6 +83,8 @@ class Part(Struct, frozen=True, eq=False):
     """The pod spec, or the ClusterPolicy's `spec.daemonsets`: the map that holds `tolerations`."""
     reach: Placement | None = None
     """Set only where there is no DaemonSet to say it."""
+    operand: bool = False
+    """Whether a ClusterPolicy owns the DaemonSet."""
     config: ConfigSource | None = None
     mig_strategy: str = ""
     """Set outside the config file, and so above it."""

@@ -27,7 +27,7 @@ def unlisted(image: Image, instance: InstanceType, subject: str) -> Fact:
 
 
 def unknown_image(image: Image, subject: str) -> Fact:
-    return doubt("image", image.origin, subject, image=image.name)
+    return doubt("", image.origin, subject, image=image.name)
 
 
 def nvidia_obstacle(image: Image, instance: InstanceType, subject: str) -> Fact | None:

@@ -32,7 +32,8 @@ class PluginSearch:
             return []
         if hopeful := [agent for agent in agents if self.might_run(agent)]:
             return hopeful
-        if not agents and not (vendor is NVIDIA and stack.operator) and not stack.is_whole:
+        in_input = agents or vendor.role in stack.refused or (vendor is NVIDIA and stack.operator)
+        if not in_input and not stack.is_whole:
             log.notes.append(Fact("plugin-assumed", details, subject=f"{vendor.name} device plugin"))
             return []
         if any(log.grants(each) for each in self._other_sources(vendor)):
@@ -71,7 +72,7 @@ class PluginSearch:
         elif found := [key for key in CARD_LABELS if key in site.labels]:
             worker = workers[0].part
             facts.append(Fact("plugin-kept-off", details | {"label": found[0]}, worker.origin, worker.id, "nfd-fields"))
-        return facts or [Fact("plugin-kept-off", details, agent.part.origin, agent.part.id, "undiscovered")]
+        return facts or [Fact("plugin-kept-off", details, agent.part.origin, agent.part.id)]
 
     def _doubt_on(self, agent: Agent, expression: Expression) -> Fact | None:
         """The open question on whether something that the input does not show would satisfy the condition."""
@@ -112,6 +113,8 @@ class PluginSearch:
 def absent_plugin(stack: Stack, site: Site, vendor: Vendor) -> Fact:
     """That the cluster has no plugin of the vendor, with what might be mistaken for one."""
     details = {"vendor": vendor.name, "resource": vendor.resources[0], "owner": site.owner}
+    if refusal := stack.refused.get(vendor.role):
+        return Fact("plugin-missing", details, refusal.origin, refusal.subject, "refused")
     if vendor is NVIDIA:
         if stack.operator:
             origin = stack.operator.origin.at("spec", "devicePlugin", "enabled")

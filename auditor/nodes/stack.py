@@ -97,11 +97,21 @@ class Stack:
         self._unread = cluster.unread_kinds
         self._agents: dict[Role, list[Agent]] = {}
         daemons = {daemon.id: daemon for daemon in cluster.daemon_sets}
+        made = {part.role for part in cluster.gpu_stack.parts if part.reach is not None}
+        refused = {fact.subject: fact for fact in cluster.refused}
+        policy = next((fact for subject, fact in refused.items() if subject.startswith("ClusterPolicy/")), None)
+        self.refused: dict[Role, Fact] = {"nvidia": policy} if policy else {}
+        """Why a part that is in the input does not exist. None is assumed in its place."""
         for part in cluster.gpu_stack.parts:
             if part.reach is not None:
                 self._agents.setdefault(part.role, []).append(Agent(part, part.reach))
-            elif (daemon := daemons.get(part.id)) and not (self.operator and _is_operand(daemon)):
-                self._agents.setdefault(part.role, []).append(Agent(part, daemon.reach, daemon))
+            elif part.id in refused:
+                self.refused[part.role] = refused[part.id]
+            elif daemon := daemons.get(part.id):
+                # The operator rewrites its DaemonSets from the ClusterPolicy, which therefore speaks for them.
+                selects = part.role in made and any(each.key.startswith(DEPLOY) for each in daemon.reach.selector)
+                if not (self.operator and (selects or part.operand)):
+                    self._agents.setdefault(part.role, []).append(Agent(part, daemon.reach, daemon))
         self.from_eksctl = {
             part.role: Agent(part, part.reach or Placement()) for part in _eksctl_plugins(cluster.node_groups)
         }
@@ -119,11 +129,6 @@ class Stack:
     @property
     def is_whole(self) -> bool:
         return self._whole
-
-
-def _is_operand(daemon: DaemonSet) -> bool:
-    """The operator rewrites its DaemonSets from the ClusterPolicy, which therefore speaks for them."""
-    return any(each.key.startswith(DEPLOY) for each in daemon.reach.selector)
 
 
 def kept_off(agent: Agent, site: Site, resource: str) -> list[Fact]:

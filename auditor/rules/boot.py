@@ -21,6 +21,7 @@ _PLUGINS = (
             "GPU Feature Discovery, which only sets labels.",
             "dra": "The cluster has no NVIDIA device plugin, so {owner} never advertises {resource}. {subject} is a "
             "DRA driver, which offers GPUs only to resource claims.",
+            "refused": "{subject} is invalid, so no {vendor} device plugin advertises {resource} on {owner}.",
             "bottlerocket": "The settings of {subject} turn Bottlerocket's own NVIDIA device plugin off.",
             "existing": "{owner} seems to have {vendor} devices and advertises no {resource}. The input holds no "
             "device plugin for them.",
@@ -34,7 +35,8 @@ _PLUGINS = (
         "A plugin is a DaemonSet, so it must tolerate the node's taints and match its labels like any pod. Some of "
         f"those labels come from Node Feature Discovery, which must get there first. {_IDLE}",
         "Add the toleration to the plugin, or put the label that it needs on the NodePool or node.",
-        "{part} does not run on {owner}, which therefore never advertises {resource}.",
+        "The GPU Operator ({part}) has not marked {owner} as a GPU node, since Node Feature Discovery reports no "
+        "NVIDIA card there. No device plugin runs to advertise {resource}.",
         {
             "taint": "{part} does not tolerate the taint {taint} of {owner}, which therefore never advertises "
             "{resource}.",
@@ -51,8 +53,6 @@ _PLUGINS = (
             "never gets the label that the device plugin waits for.",
             "nfd-fields": "Node Feature Discovery ({subject}) labels the card {label}, which {part} does not look "
             "for. With sources.pci.deviceLabelFields: [vendor] in nfd-worker.conf it sets pci-10de.present.",
-            "undiscovered": "The GPU Operator ({part}) has not marked {owner} as a GPU node, since Node Feature "
-            "Discovery reports no NVIDIA card there. No device plugin runs to advertise {resource}.",
             "opt-out": "The label {label} on {owner} keeps the GPU Operator's device plugin or driver away, so "
             "{resource} is never advertised.",
             "refused": "The pods of {part} are never created, so nothing advertises {resource}. {refusal}",
@@ -218,10 +218,9 @@ _IMAGES = (
         "The input does not show what the node will advertise",
         "The verdict depends on software or settings that are not in the input, or on a fact that no source confirms.",
         "Add the object that is named to the input, or pass --whole-cluster if there is none.",
-        "It is not known what the nodes of {subject} will advertise.",
+        "It is not known whether the AMI {image} of {subject} has the accelerator's driver. An alias, an EKS image's "
+        "full name or the object's status would tell.",
         {
-            "image": "It is not known whether the AMI {image} of {subject} has the accelerator's driver. An alias, "
-            "an EKS image's full name or the object's status would tell.",
             "driver-unlisted": "No source says whether {image} of {subject} has a driver for {family}.",
             "operator-driver": "It is not known whether the driver that {subject} installs runs {family}.",
             "bundled": "The cluster has no device plugin for {resource}, unless the custom AMI {image} brings one.",

@@ -154,6 +154,10 @@ def _catalog():
     return open_catalog()
 
 
+def catalog_type(name):
+    return next(each for each in _catalog().region("us-east-1").types if each.name == name)
+
+
 class Checked:
     """A result, seen from its workload `app`."""
 

@@ -241,3 +241,12 @@ def test_an_uncounted_gpu_is_the_first_reason_and_names_the_tag():
     first = check(SYSTEM, AUTOSCALER, eksctl(instanceType="g6f.xlarge", **EMPTY), app()).app.reasons[0].message
     assert "g6f.xlarge" in first
     assert TAG + "resources/" + GPU in first
+
+
+def test_a_launch_template_may_attach_efa():
+    group = described(instanceTypes=["c5n.18xlarge"], launchTemplate={"id": "lt-0123"})
+    check(group, app({EFA: 1}), whole=False).expect("unknown", "launch template")
+
+
+def test_a_group_in_a_zone_without_its_type_has_no_nodes():
+    check(eksctl(availabilityZones=["us-east-1e"]), app()).expect("pending", "us-east-1e")

@@ -197,3 +197,19 @@ def test_a_pod_limit_in_user_data_counts_only_as_a_flag():
     checked = check(setting, pool("m6i.large"), app({}, 4))
     assert checked.nodes == 1
     assert "spec.kubelet.maxPods" in checked.findings["node-setting-ignored"]
+
+
+def test_a_pod_limit_that_daemon_sets_use_up_is_put_down_to_user_data():
+    flag = node_class(userData="spec:\n  kubelet:\n    flags: ['--max-pods=1']")
+    check(flag, pool(), plugin(), app()).expect("pending", "[node-smaller-than-expected]")
+
+
+@pytest.mark.parametrize(
+    ("selected", "word"),
+    [
+        (named("ours", amiFamily="Custom", kubelet={"maxPods": 50}), "Custom"),
+        (node_class(userData="[settings.kubelet-device-plugins.nvidia]"), "Bottlerocket"),
+    ],
+)
+def test_a_setting_that_never_reaches_the_node_is_warned_of(selected, word):
+    assert word in check(selected, pool(), app({})).findings["node-setting-ignored"]

@@ -1,7 +1,15 @@
 """Whether a device plugin reaches a node, and what follows when it does not."""
 
 import pytest
+from msgspec.structs import replace
 
+from auditor.manifests.read import read_cluster
+from auditor.model.fact import Doubts
+from auditor.model.instance import Device, GpuInfo
+from auditor.model.origin import NOWHERE
+from auditor.model.settings import Settings
+from auditor.nodes.boot import Booter, Machine
+from auditor.rules.registry import word
 from tests.nodes.objects import (
     CHART_AFFINITY,
     DEDICATED,
@@ -15,6 +23,8 @@ from tests.nodes.objects import (
     affinity,
     among,
     app,
+    as_inputs,
+    catalog_type,
     check,
     daemon,
     env,
@@ -75,7 +85,7 @@ def test_a_plugin_is_known_by_its_image_and_command(daemon_set, verdict):
 
 
 @pytest.mark.parametrize(
-    ("others", "verdict", "word"),
+    ("others", "verdict", "text"),
     [
         ([], "pending", "nvidia.com/gpu.present"),
         (nfd(), "pending", "pci-0302_10de.present"),
@@ -87,8 +97,8 @@ def test_a_plugin_is_known_by_its_image_and_command(daemon_set, verdict):
     ],
     ids=["none", "defaults", "by vendor", "no pci source", "config absent", "tainted", "selector"],
 )
-def test_the_chart_waits_for_a_label_from_feature_discovery(others, verdict, word):
-    check(AL2023, pool(), CHART, others, app()).expect(verdict, word)
+def test_the_chart_waits_for_a_label_from_feature_discovery(others, verdict, text):
+    check(AL2023, pool(), CHART, others, app()).expect(verdict, text)
 
 
 def test_feature_discovery_that_may_be_elsewhere_makes_the_verdict_unknown():
@@ -126,7 +136,7 @@ def test_a_runtime_class_narrows_a_plugin_and_does_not_widen_it():
 
 
 @pytest.mark.parametrize(
-    ("policy", "gpu_pool", "verdict", "word"),
+    ("policy", "gpu_pool", "verdict", "text"),
     [
         (operator(), pool(), "schedulable", ""),
         (operator(), pool(taints=[DEDICATED]), "pending", "dedicated"),
@@ -139,8 +149,8 @@ def test_a_runtime_class_narrows_a_plugin_and_does_not_widen_it():
     ],
     ids=["defaults", "taint", "list replaced", "its NFD", "no plugin", "no operands", "opted out", "placeholder"],
 )
-def test_the_operator_stands_for_its_daemon_sets(policy, gpu_pool, verdict, word):
-    check(AL2023, gpu_pool, policy, app(), whole=False).expect(verdict, word)
+def test_the_operator_stands_for_its_daemon_sets(policy, gpu_pool, verdict, text):
+    check(AL2023, gpu_pool, policy, app(), whole=False).expect(verdict, text)
 
 
 def test_the_operator_needs_its_feature_discovery_on_the_node():
@@ -167,15 +177,15 @@ def test_kyvernos_cluster_policy_is_not_the_operator():
 
 
 @pytest.mark.parametrize(
-    ("objects", "word"),
+    ("objects", "text"),
     [
         ([AL2023, plugin(), plugin("second")], "both"),
         ([BOTTLEROCKET, plugin()], "built in"),
         ([AL2023, operator(driver={"enabled": True})], "spec.driver.enabled"),
     ],
 )
-def test_parts_that_do_the_same_job_are_warned_of(objects, word):
-    assert word in check(objects, pool(), app()).expect("schedulable").findings["gpu-stack-conflict"]
+def test_parts_that_do_the_same_job_are_warned_of(objects, text):
+    assert text in check(objects, pool(), app()).expect("schedulable").findings["gpu-stack-conflict"]
 
 
 @pytest.mark.parametrize("image", [AL2023, BOTTLEROCKET], ids=["al2023", "bottlerocket"])
@@ -306,3 +316,67 @@ def test_a_discovered_label_whose_value_is_not_known_is_unknown_on_a_node_that_r
 
 def test_a_misspelt_resource_is_not_taken_for_a_renamed_one():
     check(node(resources={GPU: "2"}), app({GPU + "s": 1})).expect("pending", "Did you mean")
+
+
+def test_no_plugin_is_assumed_in_place_of_an_invalid_one():
+    for broken in (plugin(tolerations=[{"operator": "Sometimes"}]), operator(mig={"strategy": "both"})):
+        checked = check(AL2023, pool(), broken, app(), whole=False)
+        assert (checked.app.verdict, len(checked.result.invalid)) == ("pending", 1)
+        assert "is invalid" in checked.reasons
+
+
+def test_a_plugin_of_the_users_own_may_select_the_operators_label():
+    own = plugin(nodeSelector={"nvidia.com/gpu.deploy.device-plugin": "true"})
+    cluster = [AL2023, pool(), operator(devicePlugin={"enabled": False}), app()]
+    check(cluster, own).expect("schedulable")
+    own["metadata"]["ownerReferences"] = [
+        {"apiVersion": "nvidia.com/v1", "kind": "ClusterPolicy", "name": "p", "uid": "1"}
+    ]
+    check(cluster, own).expect("pending", "turned off")
+
+
+def test_only_the_first_cluster_policy_is_read():
+    second = operator(devicePlugin={"enabled": False}) | {"metadata": {"name": "second"}}
+    assert (
+        "second"
+        in check(AL2023, pool(), operator(), second, app()).expect("schedulable").findings["gpu-stack-conflict"]
+    )
+
+
+def test_the_operator_passes_over_a_card_that_feature_discovery_does_not_report():
+    blind = nfd({"sources": {"pci": {"deviceClassWhitelist": ["02"]}}})
+    check(AL2023, pool(), operator(), blind, app()).expect("pending", "has not marked")
+
+
+def test_a_denied_list_of_daemon_sets_proves_no_plugin_absent():
+    inputs = as_inputs(AL2023, pool(), app())
+    cluster = read_cluster(inputs.documents, Settings(whole_cluster=True), frozenset({"DaemonSet"}))
+    machine = Machine(
+        catalog_type("g5.xlarge"), {}, (), cluster.node_classes["EC2NodeClass/gpu"], "NodePool/gpu", NOWHERE
+    )
+    refusing, granting = (
+        Booter(cluster, Settings(whole_cluster=True), Doubts(grant_all=each)) for each in (False, True)
+    )
+    assert "could not be read" in word(refusing.boot(machine).faults[GPU][0])
+    assert granting.boot(machine).resources == {GPU: 1000}
+
+
+def test_amd_gpus_have_their_own_plugin_and_an_unconfirmed_driver():
+    radeon = replace(catalog_type("g5.xlarge"), name="g4ad.xlarge", gpu_info=GpuInfo((Device("V520", "AMD", 1),)))
+
+    def boot(*objects, granted):
+        cluster = read_cluster(as_inputs(AL2023, objects).documents, Settings())
+        machine = Machine(radeon, {}, (), cluster.node_classes["EC2NodeClass/gpu"], "NodePool/gpu", NOWHERE)
+        return Booter(cluster, Settings(whole_cluster=True), Doubts(grant_all=granted)).boot(machine)
+
+    amd = daemon("amd", "rocm/k8s-device-plugin:1.31")
+    assert boot(amd, granted=True).resources == {"amd.com/gpu": 1000}
+    assert "No source" in word(boot(amd, granted=False).faults["amd.com/gpu"][0])
+    assert "no AMD device plugin" in word(boot(plugin(), granted=True).faults["amd.com/gpu"][0])
+
+
+def test_a_node_is_explained_in_part_of_a_cluster_and_when_its_devices_are_unhealthy():
+    check(node(labels=G5), app(), whole=False).expect("pending", "The input holds no device plugin")
+    sick = node(resources={GPU: "1"})
+    sick["status"]["allocatable"] = sick["status"]["allocatable"] | {GPU: "0"}
+    check(sick, app()).expect("pending", "unhealthy")

@@ -4,8 +4,10 @@ import pytest
 
 from auditor.nodes.discovery import label_setter, well_known_equivalent
 from tests.nodes.objects import (
+    CHART_AFFINITY,
     GPU,
     NVIDIA_IMAGE,
+    among,
     app,
     check,
     config_map,
@@ -305,3 +307,36 @@ def test_late_labels_have_setters_and_some_have_equivalents():
     products = ("NVIDIA-A10G-SHARED", "NVIDIA-A100-SXM4-40GB-MIG-1g.5gb")
     assert well_known_equivalent(PRODUCT, products) == (name, ("a10g", "a100"))
     assert well_known_equivalent(PRODUCT, ("GeForce",)) is None
+
+
+def test_what_no_source_says_of_bottlerocket_is_unknown():
+    check(bottlerocket("enabled = false"), pool(), plugin(affinity=CHART_AFFINITY), app()).expect("unknown", "sets it")
+    odd = bottlerocket(SPLIT + 'mig.profile."a100.40gb" = "5"')
+    check(odd, pool("p4d.24xlarge"), app()).expect("unknown", "MIG profile")
+
+
+def test_a_name_that_nothing_would_advertise_is_told_from_one_that_karpenter_lacks():
+    check(AL2023, pool(), plugin(), app({SHARED: 1})).expect("pending", "nothing in the input sets up")
+    check(AL2023, pool(), plugin(), app({MIG + "1g.6gb": 1})).expect("pending", "No card")
+
+
+def test_split_cards_under_the_strategy_none_bind_with_a_warning():
+    sliced = pool("p4d.24xlarge", labels={"nvidia.com/mig.config": "all-1g.5gb"})
+    checked = check(AL2023, sliced, operator(mig={"strategy": "none"}), app()).expect("schedulable")
+    assert "strategy none" in checked.findings["gpu-unusable"]
+
+
+def test_a_manager_of_its_own_may_wait_for_feature_discovery():
+    capable = {"nvidia.com/mig.capable": "true"}
+    manager = daemon("mig", "nvcr.io/nvidia/cloud-native/k8s-mig-manager:v0.13", nodeSelector=capable)
+    gfd = daemon("gfd", NVIDIA_IMAGE, {"command": ["gpu-feature-discovery"]})
+    cluster = [AL2023, manager, plugin(container={"args": ["--mig-strategy=single"]})]
+    place = {"instance_type": "p4d.24xlarge", "labels": {"nvidia.com/mig.config": "all-3g.20gb"}}
+    assert (advertised(cluster, gfd, **place), advertised(cluster, **place)) == (16, 8)
+
+
+def test_each_value_of_a_declared_label_is_booted_apart():
+    either = pool("g5.xlarge")
+    either["spec"]["template"]["spec"]["requirements"].append(among(PRODUCT, "NVIDIA-A10G", "NVIDIA-L4"))
+    right, wrong = app(name="right", nodeSelector={PRODUCT: "NVIDIA-A10G"}), app(nodeSelector={PRODUCT: "NVIDIA-L4"})
+    assert check(AL2023, either, operator(), right, wrong).expect("pending").workloads["right"].scheduled == 1

@@ -347,3 +347,13 @@ def test_without_the_library_the_verdict_is_unknown_and_names_the_extra(monkeypa
     monkeypatch.setattr(cel, "_environment", cel._environment.__wrapped__)
     monkeypatch.setattr(cel, "_compile", cel._compile.__wrapped__)
     check(SERVER, template(exactly()), claimant()).expect("unknown", "auditor[dra]")
+
+
+def test_a_refused_class_is_not_assumed_to_be_elsewhere():
+    checked = check(SERVER[:2], REFUSED["suitableNodes"], template(exactly()), claimant(), whole=False)
+    assert (checked.app.verdict, "is refused" in checked.reasons) == ("pending", True)
+
+
+def test_at_most_256_pods_share_a_claim():
+    checked = check(node("a", {"pods": "300"}), SERVER[1:], shared(exactly()), claimant(257, by_name=True))
+    assert checked.expect("partial", "256").app.scheduled == 256
