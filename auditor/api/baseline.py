@@ -19,7 +19,7 @@ IN_BASELINE = "It is in the baseline."
 _WORSE = {"schedulable": 0, "unknown": 1, "partial": 2, "pending": 3}
 _LAYOUT = re.compile(r"\s#.*|[\s\"']")
 # Which of these comes first in an object is a matter of layout too.
-_OPENINGS = ("apiVersion:", "kind:", "{")
+_OPENING = re.compile(r"-?(\{|(apiVersion|kind):.*)")
 
 
 class _Known(Struct, frozen=True):
@@ -89,9 +89,7 @@ def with_fingerprints(result: CheckResult) -> CheckResult:
     def of_finding(finding: Finding) -> str:
         # Findings of one rule on one object differ in what their lines say.
         written = _LAYOUT.sub("", finding.places[0].text) if finding.places else ""
-        return digest(
-            "finding", finding.subject, finding.rule, "" if written.lstrip("-").startswith(_OPENINGS) else written
-        )
+        return digest("finding", finding.subject, finding.rule, "" if _OPENING.fullmatch(written) else written)
 
     return replace(
         result,

@@ -1,5 +1,6 @@
 """A check for a terminal: the answer first, and no more than fits on a screen unless `verbose`."""
 
+import re
 from collections.abc import Sequence
 from itertools import groupby
 from typing import TypeVar
@@ -133,7 +134,8 @@ class _Page:
         lines = paragraph(fix.message, indent + label, hanging).split("\n")
         if outcome := fix_outcome(fix, problem.workload):
             if len(lines[-1]) + len(outcome) + 5 > WIDTH:
-                lines.append(hanging)
+                kept, _, last_word = lines[-1].rpartition(" ")
+                lines[-1:] = [kept, hanging + last_word]
             lines[-1] = lines[-1].ljust(WIDTH - len(outcome) - 3) + click.style(f"-> {outcome}", fg="green")
         lines += [paragraph(effect, hanging + "! ", hanging + "  ") for effect in fix.side_effects]
         if self._verbose and fix.patch:
@@ -173,11 +175,11 @@ class _Page:
         """One finding of each rule, with the other objects that it holds for."""
         groups: dict[object, list[Problem]] = {}
         for index, problem in enumerate(minor):
-            groups.setdefault(index if self._verbose or len(minor) <= 4 else problem.rule, []).append(problem)
+            groups.setdefault(index if self._verbose or len(minor) <= 3 else problem.rule, []).append(problem)
         shown = self._first(list(groups.values()), 4)
         lines = []
         for first, *others in shown:
-            lines += _labelled(first.severity, _finding_words(first))
+            lines += _labelled(first.severity, _finding_words(first, self._verbose or first.severity != "info"))
             if others:
                 self._has_more = True
                 subjects = enumerate_briefly(list(dict.fromkeys(other.subject for other in others)))
@@ -189,15 +191,15 @@ class _Page:
         return [lines + _more(len(minor) - sum(map(len, shown)), "findings")]
 
     def _skipped(self) -> list[str]:
-        by_message: dict[str, list[str]] = {}
+        """What was skipped for one reason shares a line."""
+        by_message: dict[tuple[int, str], list[str]] = {}
         for index, each in enumerate(self._result.skipped):
-            message = each.message.replace(each.subject, "It", 1) if each.message.startswith(each.subject) else None
-            key = f"{index}\0{each.message}" if self._verbose else f"\0{message or each.message}"
-            by_message.setdefault(key, []).append(each.subject)
+            message = "It" + each.message.removeprefix(each.subject) if each.message.startswith(each.subject) else None
+            by_message.setdefault((index if self._verbose else 0, message or each.message), []).append(each.subject)
         shown = self._first(list(by_message.items()), 3)
         lines = []
-        for key, subjects in shown:
-            lines += _labelled("skipped", f"{enumerate_briefly(subjects)}: {key.partition(chr(0))[2]}")
+        for (_, reason), subjects in shown:
+            lines += _labelled("skipped", f"{enumerate_briefly(subjects)}: {reason}")
         return lines + _more(len(self._result.skipped) - sum(len(subjects) for _, subjects in shown), "skipped")
 
     def _suppressed(self, suppressed: list[Problem]) -> list[str]:
@@ -211,7 +213,7 @@ class _Page:
 
 def _tells(place: Place) -> bool:
     """An object's first line says nothing that the heading does not."""
-    return bool(place.note) or not place.text.lstrip(" -").startswith(("apiVersion:", "{"))
+    return bool(place.note) or not re.fullmatch(r"[\s-]*(\{|apiVersion: \S+)", place.text)
 
 
 def _remedy(problem: Problem) -> list[str]:
@@ -220,10 +222,10 @@ def _remedy(problem: Problem) -> list[str]:
     return [paragraph(rule.remedy, "  Remedy: ", " " * 10)] if rule else []
 
 
-def _finding_words(problem: Problem) -> str:
+def _finding_words(problem: Problem, with_place: bool) -> str:
     name = problem.subject.rpartition("/")[2]
     opening = f"{problem.subject}: " if name not in problem.message else ""
-    place = position(problem.file, problem.line) if problem.file != problem.subject or problem.line else ""
+    place = position(problem.file, problem.line) if with_place and problem.line else ""
     return f"{opening}{problem.message}  [{problem.rule}]  {place}".rstrip()
 
 

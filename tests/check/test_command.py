@@ -29,6 +29,26 @@ def test_the_exit_code_follows_the_worst_verdict(check, gpus, flags, code):
     assert check("-", *flags, input=f"{pool('g6')}---\n{app(gpus=gpus)}").exit_code == code
 
 
+def test_the_cause_is_shown_on_the_lines_of_both_files(check):
+    page = check("k8s").stdout
+    assert "10 | - {key: karpenter.k8s.aws/instance-family, operator: In, values: [g6f]}" in page
+    assert "17 | limits: {nvidia.com/gpu: 1}" in page
+
+
+def test_colour_is_for_terminals_and_yields_to_no_color():
+    def on_a_terminal(**environment):
+        ours, theirs = os.openpty()
+        subprocess.run([*COMMAND, "k8s/pool.yaml"], stdout=theirs, env=os.environ | environment)
+        try:
+            return os.read(ours, 4096)
+        finally:
+            os.close(ours)
+            os.close(theirs)
+
+    assert b"\x1b[" in on_a_terminal(NO_COLOR="")
+    assert b"\x1b[" not in on_a_terminal(NO_COLOR="1")
+
+
 def test_var_settles_an_unknown(check):
     done = check("-", "--var", "N=1", "--format", "json", input=f"{pool('g6')}---\n{app(gpus='$N')}")
     assert done.json()["workloads"][0]["verdict"] == "schedulable"
