@@ -2,6 +2,7 @@
 
 from auditor.diagnosis.shortages import by_importance
 from auditor.model.fact import Fact
+from auditor.model.node_group import NodeGroup
 from auditor.model.pod import Pod
 from auditor.model.quantity import Amount
 from auditor.prediction.builds import Build
@@ -15,7 +16,9 @@ def boot_faults(pod: Pod, build: Build) -> tuple[Fact, ...]:
     details: dict[str, object] = {"type": machine.instance.name}
 
     def outcome(case: str, **more: object) -> Fact:
-        return Fact(_RULE, details | more, machine.origin, machine.owner, case)
+        # The other wordings tell what Karpenter does next, and it has no hand in a node group.
+        told = "other" if isinstance(machine.source, NodeGroup) and case != "joins" else case
+        return Fact(_RULE, details | more, machine.origin, machine.owner, told)
 
     if not build.booted.joins:
         return *build.faults.get("", ()), outcome("joins")

@@ -187,6 +187,14 @@ def no_image(source: NodeClass | NodeGroup, instance: InstanceType) -> Fact:
     return Fact("ami-missing", {"images": tuple(names), "kind": f"{instance.architecture}{kind}"}, origin, source.id)
 
 
+def of_unknown_architecture(node_class: NodeClass) -> list[Image]:
+    """The class's images that are taken to suit any type, since nothing says what they were built for."""
+    if node_class.amis or alias_image(node_class):
+        return []
+    images = (_of_term(term, node_class.family) for term in node_class.ami_terms)
+    return [image for image in images if not image.architecture]
+
+
 def never_built(node_class: NodeClass, kubernetes: Version) -> Fact | None:
     """Why the class's alias resolves to no image at all on this Kubernetes version."""
     image = None if node_class.auto_mode or node_class.amis else alias_image(node_class)

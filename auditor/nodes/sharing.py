@@ -72,8 +72,12 @@ def _custom_layout(rules: tuple[MigRule, ...], card: Card, cards: int, origin: O
 
 def managed_layout(manager: Part, name: str, card: Card, cards: int, origin: Origin) -> Layout | None:
     """What the MIG manager makes of the cards; None if the layout is not known or does not suit them."""
-    if manager.layouts is not None and name in manager.layouts:
-        return _custom_layout(manager.layouts[name], card, cards, origin)
+    if manager.layouts and name != "all-disabled":
+        rules = manager.layouts.get(name)
+        layout = _custom_layout(rules, card, cards, origin) if rules else None
+        # A cluster also holds the built-in layouts in a ConfigMap, where PCI ids tell the models apart.
+        if layout or not rules or not any(rule.filtered for rule in rules):
+            return layout
     per_card = built_in_layout(card, name)
     return None if per_card is None else uniform(cards, per_card, origin)
 

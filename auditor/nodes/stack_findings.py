@@ -9,7 +9,7 @@ from auditor.model.gpu_stack import PluginConfig
 from auditor.model.karpenter import Kubelet, NodeClass
 from auditor.model.taints import untolerated
 from auditor.nodes.cards import CARDS
-from auditor.nodes.images import Image, alias_image
+from auditor.nodes.images import Image, alias_image, of_unknown_architecture
 from auditor.nodes.sharing import MIG, SHARED
 from auditor.nodes.stack import Site, Stack
 from auditor.nodes.user_data import HostSettings
@@ -31,7 +31,9 @@ def conflicts(stack: Stack, site: Site, image: Image, host: HostSettings) -> Ite
 
 
 def class_findings(node_class: NodeClass, host: HostSettings) -> Iterator[Fact]:
-    """Settings that only one of Karpenter and the node gets to see."""
+    """What is assumed of the image, and settings that only one of Karpenter and the node gets to see."""
+    if images := of_unknown_architecture(node_class):
+        yield Fact("ami-assumed", {"images": tuple(image.name for image in images)}, images[0].origin, node_class.id)
     if host.overridden_max_pods and node_class.kubelet.max_pods is None:
         yield Fact("node-setting-ignored", {}, host.origin, node_class.id)
     if node_class.family == "Custom" and node_class.kubelet != Kubelet():

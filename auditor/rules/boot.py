@@ -124,6 +124,14 @@ _IMAGES = (
         },
     ),
     Rule(
+        "ami-assumed",
+        "info",
+        "An AMI is taken to suit the NodePool's types",
+        "An id or tags do not tell an image's architecture. If no allowed type has it, every launch fails.",
+        "Use an alias, or add the EC2NodeClass with its status.",
+        "The architecture of the AMI {images} of {subject} is not known, and is taken to suit each type.",
+    ),
+    Rule(
         "ami-predates-kubernetes",
         "warning",
         "The pinned AMI is older than the Kubernetes version that is assumed",

@@ -250,3 +250,8 @@ def test_a_launch_template_may_attach_efa():
 
 def test_a_group_in_a_zone_without_its_type_has_no_nodes():
     check(eksctl(availabilityZones=["us-east-1e"]), app()).expect("pending", "us-east-1e")
+
+
+def test_a_node_that_the_autoscaler_adds_in_vain_is_not_put_down_to_karpenter():
+    checked = check(SYSTEM, AUTOSCALER, described(0), app()).expect("pending", "[plugin-missing]", "billed")
+    assert "Karpenter" not in checked.reasons

@@ -101,7 +101,8 @@ def test_a_name_tells_the_variant_and_an_id_does_not(selected, verdict, word):
 
 
 def test_an_unknown_image_does_not_put_an_ordinary_pod_in_doubt():
-    check(node_class([{"id": "ami-0123456789abcdef0"}]), pool(), plugin(), app({"cpu": 1})).expect("schedulable")
+    checked = check(node_class([{"id": "ami-0123456789abcdef0"}]), pool(), plugin(), app({"cpu": 1}))
+    assert "ami-0123456789abcdef0" in checked.expect("schedulable").findings["ami-assumed"]
 
 
 def test_only_a_custom_image_might_bring_a_plugin():

@@ -340,3 +340,14 @@ def test_each_value_of_a_declared_label_is_booted_apart():
     either["spec"]["template"]["spec"]["requirements"].append(among(PRODUCT, "NVIDIA-A10G", "NVIDIA-L4"))
     right, wrong = app(name="right", nodeSelector={PRODUCT: "NVIDIA-A10G"}), app(nodeSelector={PRODUCT: "NVIDIA-L4"})
     assert check(AL2023, either, operator(), right, wrong).expect("pending").workloads["right"].scheduled == 1
+
+
+def test_the_built_in_layouts_are_recognised_in_the_config_map_of_a_cluster():
+    rules = [
+        {"device-filter": [model], "devices": "all", "mig-enabled": True, "mig-devices": {"1g.10gb": count}}
+        for model, count in (("0x233010DE", 7), ("0x20B010DE", 4))
+    ]
+    layouts = config_map("layouts", {"config.yaml": {"mig-configs": {"all-1g.10gb": rules}}})
+    policy = {"migManager": {"config": {"name": "layouts"}}}
+    assert split("all-1g.10gb", "single", GPU, "p5.48xlarge", layouts, **policy) == 56
+    assert split("all-1g.10gb", "single", GPU, "p4d.24xlarge", layouts, **policy) == 32
