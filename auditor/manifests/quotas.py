@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from auditor.manifests.decoding import Decoding
 from auditor.manifests.fields import Field, unknown_field
-from auditor.manifests.ids import Kind
+from auditor.manifests.ids import Kind, mapping_at
 from auditor.manifests.pods.admission import Admitted
 from auditor.manifests.pods.containers import pod_total
 from auditor.manifests.shapes import check_shape, struct
@@ -66,7 +66,7 @@ def apply_quotas(
     by_id = {workload.id: workload for workload in workloads}
     members: dict[str, list[str]] = {}
     for workload in workloads:
-        if any(group.replicas and group.pod in admitted for group in workload.groups):
+        if any((group.replicas or group.max_replicas) and group.pod in admitted for group in workload.groups):
             members.setdefault(workload.groups[0].pod.namespace, []).append(workload.id)
     held: dict[str, list[Resources]] = {}
     for pod in (*(each.pod for each in bound_pods), *_created_pods(workloads, admitted)):
@@ -111,42 +111,51 @@ def _bounds(root: Field) -> tuple[Bound, ...]:
 
 
 def _apply(bound: Bound, used: int, workloads: list[Workload], admitted: Mapping[Pod, Admitted]) -> list[Workload]:
-    def is_charged(group: PodGroup) -> bool:
-        return group.replicas > 0 and group.refusal is None and group.pod in admitted
-
     workloads = [_refuse_each(bound, workload, admitted) for workload in workloads]
+    groups = (group for workload in workloads for group in workload.groups)
     charges = {
-        (index, position): charge
-        for index, workload in enumerate(workloads)
-        for position, group in enumerate(workload.groups)
-        if is_charged(group) and (charge := bound.charge(admitted[group.pod]))
+        group: bound.charge(admitted[group.pod]) for group in groups if group.pod in admitted and not group.refusal
     }
-    wanted = sum(charge * workloads[index].groups[position].replicas for (index, position), charge in charges.items())
-    if used + wanted <= bound.hard:
-        return workloads
-    for (index, position), charge in charges.items():
-        workload = workloads[index]
-        group = workload.groups[position]
-        origin = group.pod.request_origins.get(bound.resource, group.pod.origin)
-        amounts = {"wanted": Amount(bound.resource, used + wanted)}
-        if bound.scoped or (len(charges) > 1 and used + charge <= bound.hard):
-            doubt = bound.fact("not-modelled", "quota", workload.id, origin, **amounts)
-            workloads[index] = replace(
-                workload, doubts=(*workload.doubts, *([] if doubt in workload.doubts else [doubt]))
-            )
-            continue
-        fitting = max(bound.hard - used, 0) // charge
-        refused = replace(
-            group,
-            replicas=group.replicas - fitting,
-            max_replicas=None,
-            refusal=bound.fact("pod-refused", "quota", workload.id, origin, **amounts),
-        )
-        split = (replace(group, replicas=fitting, max_replicas=None), refused) if fitting else (refused,)
-        workloads[index] = replace(
-            workload, groups=(*workload.groups[:position], *split, *workload.groups[position + 1 :])
-        )
-    return workloads
+    wanted = used + sum(charge * group.replicas for group, charge in charges.items())
+    contested = sum(1 for group, charge in charges.items() if charge and group.replicas) > 1
+
+    def limited(workload: Workload) -> Workload:
+        kept: list[PodGroup] = []
+        doubts = []
+        for group in workload.groups:
+            charge = charges.get(group, 0)
+            origin = group.pod.request_origins.get(bound.resource, group.pod.origin)
+            over = charge and group.replicas and wanted > bound.hard
+            if over and (bound.scoped or (contested and used + charge <= bound.hard)):
+                doubts = [
+                    bound.fact("not-modelled", "quota", workload.id, origin, wanted=Amount(bound.resource, wanted))
+                ]
+                kept.append(group)
+            elif charge and not bound.scoped:
+                room = bound.hard - (used if over else wanted - charge * group.replicas)
+                need = wanted if over else wanted + charge * ((group.max_replicas or 0) - group.replicas)
+                refusal = bound.fact("pod-refused", "quota", workload.id, origin, wanted=Amount(bound.resource, need))
+                kept += _split(group, max(room, 0) // charge, refusal)
+            else:
+                kept.append(group)
+        return replace(workload, groups=tuple(kept), doubts=(*workload.doubts, *doubts))
+
+    return [limited(workload) for workload in workloads]
+
+
+def _split(group: PodGroup, allowed: int, refusal: Fact) -> list[PodGroup]:
+    """The replicas that are allowed, and those beyond them, now or once an autoscaler has added them."""
+    most = max(group.replicas, group.max_replicas or 0)
+    if most <= allowed:
+        return [group]
+    within = replace(group, replicas=min(group.replicas, allowed), max_replicas=group.max_replicas and allowed)
+    beyond = replace(
+        group,
+        replicas=group.replicas - within.replicas,
+        max_replicas=group.max_replicas and most - allowed,
+        refusal=refusal,
+    )
+    return [within, beyond] if allowed else [beyond]
 
 
 def _refuse_each(bound: Bound, workload: Workload, admitted: Mapping[Pod, Admitted]) -> Workload:
@@ -155,7 +164,8 @@ def _refuse_each(bound: Bound, workload: Workload, admitted: Mapping[Pod, Admitt
         return workload
     groups, doubts = list(workload.groups), workload.doubts
     for position, group in enumerate(groups):
-        if group.refusal or group.pod not in admitted or "resources" in (group.pod.origin.value or ()):
+        pod_level = "resources" in mapping_at(group.pod.origin.value)
+        if group.refusal or not group.replicas or group.pod not in admitted or pod_level:
             continue
         for container in admitted[group.pod].containers:
             if bound.resource not in (container.demand.limits if bound.on_limits else container.demand.requests):

@@ -76,13 +76,16 @@ class Syntax:
         return None if self._matches(value) else f"has {quote(value)}, which is not {self._meaning}"
 
 
-def one_of(*options: str) -> Check:
-    def check(value: object) -> str | None:
+class OneOf:
+    """Text from a list."""
+
+    def __init__(self, *options: str) -> None:
+        self._options = options
+
+    def __call__(self, value: object) -> str | None:
         if not isinstance(value, str):
             return expected("a string", value)
-        return None if value in options else not_among(value, options)
-
-    return check
+        return None if value in self._options else not_among(value, self._options)
 
 
 def whole(minimum: int = -(2**63), maximum: int = 2**63 - 1) -> Check:
@@ -193,7 +196,7 @@ def _read_or_misspelt(value: Any, known: dict[str, Shape]) -> Any:
 
 def _zero(shape: Shape) -> object:
     """What the API server makes of a null in a list."""
-    return {} if isinstance(shape, Needs) else "" if isinstance(shape, Syntax) else None
+    return {} if isinstance(shape, Needs) else "" if isinstance(shape, Syntax | OneOf) else None
 
 
 def _rightful_place(key: str, shape: Shape, path: Path, base: Path) -> str | None:

@@ -36,10 +36,13 @@ _CSI_SOURCE = struct(
     "nodeExpandSecretRef",
     volumeAttributes=MapOf(str),
 )
+_OTHER_SOURCES = (
+    "awsElasticBlockStore azureDisk azureFile cephfs cinder fc flexVolume flocker gcePersistentDisk glusterfs "
+    "hostPath iscsi local nfs photonPersistentDisk portworxVolume quobyte rbd scaleIO storageos vsphereVolume"
+)
 _VOLUME_SPEC = struct(
     "persistentVolumeReclaimPolicy storageClassName volumeMode volumeAttributesClassName",
-    free="awsElasticBlockStore azureDisk azureFile cephfs cinder fc flexVolume flocker gcePersistentDisk glusterfs "
-    "hostPath iscsi local nfs photonPersistentDisk portworxVolume quobyte rbd scaleIO storageos vsphereVolume",
+    free=_OTHER_SOURCES,
     csi=Needs("driver volumeHandle", _CSI_SOURCE),
     capacity=STORAGE_SIZE,
     claimRef=struct("apiVersion kind namespace name uid resourceVersion fieldPath"),
@@ -116,6 +119,8 @@ def read_claim(root: Field) -> Claim:
 def read_volume(root: Field) -> PersistentVolume:
     check_shape(root, _VOLUME)
     spec = root["spec"]
+    if not any(source in spec for source in ("csi", *_OTHER_SOURCES.split())):
+        spec["csi"].required()
     required = spec["nodeAffinity"]["required"]
     holder = mapping_at(spec.value, "claimRef")
     return PersistentVolume(

@@ -2,7 +2,7 @@
 
 from auditor.manifests.fields import INT32, Field
 from auditor.manifests.karpenter.requirements import QUANTITY_TEXT, at_most, needs_release
-from auditor.manifests.shapes import MapOf, Syntax, check_shape, one_of, struct, whole
+from auditor.manifests.shapes import MapOf, OneOf, Syntax, check_shape, struct, whole
 from auditor.manifests.syntax import object_shape
 from auditor.model.quantity import parse_quantity
 from auditor.model.settings import Version
@@ -15,7 +15,7 @@ FAMILIES = {
 _LARGEST_DISK = {"Gi": 59_000, "G": 64_000, "Ti": 58, "T": 64}
 _DISK = Syntax("a whole number of Gi, G, Ti or T", r"[1-9][0-9]{0,4}[GT]i?")
 _PERCENTAGE = Syntax("a percentage", r"(?:[0-9]{1,2}(?:\.[0-9]{1,2})?|100(?:\.00?)?)%")
-_SIGNALS = one_of(
+_SIGNALS = OneOf(
     "memory.available",
     "nodefs.available",
     "nodefs.inodesFree",
@@ -71,15 +71,15 @@ def _id(prefix: str, *, whole_text: bool = False) -> Syntax:
 
 
 _TAGS = MapOf(_not_empty, _not_empty)
-_RESERVED = MapOf(_reserved, one_of("cpu", "memory", "ephemeral-storage", "pid"))
-_SWITCH = one_of("enabled", "disabled")
+_RESERVED = MapOf(_reserved, OneOf("cpu", "memory", "ephemeral-storage", "pid"))
+_SWITCH = OneOf("enabled", "disabled")
 _SHAPE = object_shape(
     spec=struct(
         "context userData",
         flags="associatePublicIPAddress detailedMonitoring",
         role=_not_empty,
         instanceProfile=_not_empty,
-        amiFamily=one_of(*FAMILIES.values(), "Custom"),
+        amiFamily=OneOf(*FAMILIES.values(), "Custom"),
         amiSelectorTerms=[struct("alias name owner ssmParameter", id=_id("ami"), tags=_TAGS)],
         subnetSelectorTerms=[struct(id=_id("subnet"), tags=_TAGS)],
         securityGroupSelectorTerms=[struct("name", id=_id("sg"), tags=_TAGS)],
@@ -87,7 +87,7 @@ _SHAPE = object_shape(
             struct(
                 id=_id("cr", whole_text=True),
                 ownerID=Syntax("an account id of 12 digits", "[0-9]{12}"),
-                instanceMatchCriteria=one_of("open", "targeted"),
+                instanceMatchCriteria=OneOf("open", "targeted"),
                 tags=_TAGS,
             )
         ],
@@ -101,7 +101,7 @@ _SHAPE = object_shape(
                     flags="deleteOnTermination encrypted",
                     volumeInitializationRate=whole(100, 300),
                     volumeSize=_disk_size,
-                    volumeType=one_of("standard", "io1", "io2", "gp2", "gp3", "sc1", "st1"),
+                    volumeType=OneOf("standard", "io1", "io2", "gp2", "gp3", "sc1", "st1"),
                 ),
             )
         ],
@@ -109,7 +109,7 @@ _SHAPE = object_shape(
             tcpEstablishedTimeout=whole(60, 432_000), udpStreamTimeout=whole(60, 180), udpTimeout=whole(30, 60)
         ),
         cpuOptions=struct(nestedVirtualization=_SWITCH),
-        instanceStorePolicy=one_of("RAID0"),
+        instanceStorePolicy=OneOf("RAID0"),
         ipPrefixCount=whole(0, INT32),
         kubelet=struct(
             numbers="maxPods podsPerCore evictionMaxPodGracePeriod",
@@ -127,7 +127,7 @@ _SHAPE = object_shape(
             httpEndpoint=_SWITCH,
             httpProtocolIPv6=_SWITCH,
             httpPutResponseHopLimit=whole(1, 64),
-            httpTokens=one_of("required", "optional"),
+            httpTokens=OneOf("required", "optional"),
         ),
         networkInterfaces=[struct("interfaceType", numbers="deviceIndex networkCardIndex")],
         placementGroupSelector=struct(name=_not_empty, id=_id("pg", whole_text=True)),

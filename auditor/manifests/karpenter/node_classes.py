@@ -178,7 +178,7 @@ def _devices(field: Field) -> tuple[BlockDevice, ...]:
     at_most(field, 50)
     devices: list[BlockDevice] = []
     for item in field:
-        ebs, root = item["ebs"], item["rootVolume"].flag()
+        ebs, root = item.required()["ebs"], item["rootVolume"].flag()
         if isinstance(ebs.value, dict) and "volumeSize" not in ebs and "snapshotID" not in ebs:
             ebs.refuse("needs volumeSize or snapshotID")
         if "volumeInitializationRate" in ebs and not ebs["snapshotID"].text():

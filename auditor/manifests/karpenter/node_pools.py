@@ -10,7 +10,7 @@ from auditor.manifests.karpenter.requirements import (
     read_requirements,
 )
 from auditor.manifests.selectors import taints
-from auditor.manifests.shapes import MapOf, Syntax, check_shape, one_of, struct
+from auditor.manifests.shapes import MapOf, OneOf, Syntax, check_shape, struct
 from auditor.manifests.storage import is_deleting
 from auditor.manifests.syntax import LABEL_KEY, LABEL_VALUE, SCHEDULE, object_shape
 from auditor.model.fact import Fact
@@ -32,7 +32,7 @@ _BUDGET = struct(
     nodes=Syntax("a count or a percentage", r"(?:100|[0-9]{1,2})%|[0-9]+"),
     duration=Syntax("a duration in hours and minutes", r"(?:[0-9]+[hm]|[0-9]+h[0-9]+m)(?:0s)?"),
     schedule=SCHEDULE,
-    reasons=[one_of("Underutilized", "Empty", "Drifted")],
+    reasons=[OneOf("Underutilized", "Empty", "Drifted")],
 )
 _SHAPE = object_shape(
     spec=struct(
@@ -40,7 +40,7 @@ _SHAPE = object_shape(
         limits=RESOURCE_LIST,
         disruption=struct(
             consolidateAfter=_DURATION_OR_NEVER,
-            consolidationPolicy=one_of("WhenEmpty", "WhenEmptyOrUnderutilized", "Balanced"),
+            consolidationPolicy=OneOf("WhenEmpty", "WhenEmptyOrUnderutilized", "Balanced"),
             budgets=[_BUDGET],
         ),
         template=struct(
@@ -149,5 +149,5 @@ def _check_disruption(field: Field) -> None:
     field["consolidateAfter"].required()
     at_most(field["budgets"], 50)
     for budget in field["budgets"] if isinstance(field["budgets"].value, list) else ():
-        if isinstance(budget.value, dict) and ("schedule" in budget) != ("duration" in budget):
+        if isinstance(budget.required().value, dict) and ("schedule" in budget) != ("duration" in budget):
             budget.refuse("needs both schedule and duration, or neither")

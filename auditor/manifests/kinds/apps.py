@@ -6,7 +6,7 @@ from auditor.manifests.objects import Objects
 from auditor.manifests.pods.shape import CLAIM_SPEC, HINTS, POD_SPEC, POD_TEMPLATE
 from auditor.manifests.pods.template import Template, VolumeUse, read_template
 from auditor.manifests.selectors import label_selector
-from auditor.manifests.shapes import Needs, Shape, check_shape, number_or_text, one_of, struct
+from auditor.manifests.shapes import Needs, OneOf, Shape, check_shape, number_or_text, struct
 from auditor.manifests.storage import read_claim_spec
 from auditor.manifests.syntax import LABEL_SELECTOR, LABELS, METADATA, SHORT_NAME, object_shape, or_empty
 from auditor.sources.placeholders import placeholder_in
@@ -18,9 +18,7 @@ def _controller(**fields: Shape) -> Shape:
 
 
 def _strategy(other: str, **rolling: Shape) -> Shape:
-    return struct(
-        type=one_of("", "RollingUpdate", other), rollingUpdate=struct(maxUnavailable=number_or_text) | rolling
-    )
+    return struct(type=OneOf("", "RollingUpdate", other), rollingUpdate=struct(maxUnavailable=number_or_text) | rolling)
 
 
 _COUNTS = struct(numbers="replicas revisionHistoryLimit")

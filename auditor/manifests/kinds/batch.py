@@ -13,7 +13,7 @@ from auditor.manifests.kinds.blueprint import (
 from auditor.manifests.objects import Objects
 from auditor.manifests.pods.shape import HINTS, POD_TEMPLATE
 from auditor.manifests.pods.template import Template, queue_doubts, read_template
-from auditor.manifests.shapes import check_shape, one_of, struct
+from auditor.manifests.shapes import OneOf, check_shape, struct
 from auditor.manifests.syntax import LABEL_SELECTOR, METADATA, SCHEDULE, object_shape
 
 _JOB_SPEC = struct(
@@ -22,7 +22,7 @@ _JOB_SPEC = struct(
     "ttlSecondsAfterFinished",
     flags="manualSelector suspend",
     free="podFailurePolicy successPolicy",
-    completionMode=one_of("NonIndexed", "Indexed"),
+    completionMode=OneOf("NonIndexed", "Indexed"),
     selector=LABEL_SELECTOR,
     template=POD_TEMPLATE,
 )
@@ -33,7 +33,7 @@ _CRON_JOB = object_shape(
         schedule=SCHEDULE,
         numbers="startingDeadlineSeconds successfulJobsHistoryLimit failedJobsHistoryLimit",
         flags="suspend",
-        concurrencyPolicy=one_of("", "Allow", "Forbid", "Replace"),
+        concurrencyPolicy=OneOf("", "Allow", "Forbid", "Replace"),
         jobTemplate=struct(metadata=METADATA, spec=_JOB_SPEC),
     )
 )

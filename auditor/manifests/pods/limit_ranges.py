@@ -45,7 +45,8 @@ def read_limit_range(root: Field) -> tuple[Limit, ...]:
 
 
 def _limit(item: Field) -> Limit:
-    maps = {key: item[key].quantities() for key in _MAPS}
+    # The API server reads a null amount as 0.
+    maps = {key: {name: 0 for name, entry in item[key].items() if not entry} | item[key].quantities() for key in _MAPS}
     per_pod = item["type"].text() == "Pod"
     for key in ("default", "defaultRequest"):
         if per_pod and maps[key]:
@@ -63,8 +64,11 @@ def _limit(item: Field) -> Limit:
         origins |= {name: item[key][name].origin for name in maps[key]}
     defaults = Demand(requests, {} if per_pod else maps["max"] | maps["default"], origins)
     ratio = maps["maxLimitRequestRatio"]
-    for name in (name for name in ratio if ratio[name] < ONE):
-        item["maxLimitRequestRatio"][name].refuse("must be 1 or more")
+    for name in ratio:
+        if ratio[name] < ONE or (
+            name in maps["max"] and ratio[name] * maps["min"].get(name, 0) > maps["max"][name] * ONE
+        ):
+            item["maxLimitRequestRatio"][name].refuse("must be 1 or more, and at most max divided by min")
     return Limit(item.reading.subject, per_pod, maps["min"], maps["max"], ratio, defaults, item.origin)
 
 

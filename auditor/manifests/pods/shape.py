@@ -1,6 +1,6 @@
 """The fields of a pod spec, up to Kubernetes 1.35."""
 
-from auditor.manifests.shapes import MapOf, Needs, Syntax, amount, number_or_text, one_of, quantity, struct, whole
+from auditor.manifests.shapes import MapOf, Needs, OneOf, Syntax, amount, number_or_text, quantity, struct, whole
 from auditor.manifests.syntax import (
     LABEL_KEY,
     LABEL_SELECTOR,
@@ -13,6 +13,7 @@ from auditor.manifests.syntax import (
     TOLERATION,
     or_empty,
 )
+from auditor.model.quantity import parse_quantity
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
@@ -56,7 +57,7 @@ _CONTAINER = struct(
     name=SHORT_NAME,
     command=[str],
     args=[str],
-    imagePullPolicy=one_of("", "Always", "IfNotPresent", "Never"),
+    imagePullPolicy=OneOf("", "Always", "IfNotPresent", "Never"),
     ports=[
         struct("protocol hostIP", name=or_empty(_PORT_NAME), hostPort=whole(0, 65535), containerPort=whole(1, 65535))
     ],
@@ -78,15 +79,20 @@ _CONTAINER = struct(
     ),
 )
 
-ACCESS_MODES = [one_of("ReadWriteOnce", "ReadOnlyMany", "ReadWriteMany", "ReadWriteOncePod")]
-STORAGE_SIZE = Needs("storage", struct(storage=amount))
+
+def _size(value: object) -> str | None:
+    return amount(value) or (None if parse_quantity(value) else "must be more than 0")
+
+
+ACCESS_MODES = [OneOf("ReadWriteOnce", "ReadOnlyMany", "ReadWriteMany", "ReadWriteOncePod")]
+STORAGE_SIZE = Needs("storage", struct(storage=_size))
 CLAIM_SPEC = Needs(
     "accessModes resources",
     struct(
         "volumeName volumeAttributesClassName",
         free="dataSource dataSourceRef",
         storageClassName=or_empty(NAME),
-        volumeMode=one_of("Block", "Filesystem"),
+        volumeMode=OneOf("Block", "Filesystem"),
         accessModes=ACCESS_MODES,
         selector=LABEL_SELECTOR,
         resources=Needs("requests", struct(limits=QUANTITIES, requests=STORAGE_SIZE)),
@@ -142,7 +148,7 @@ POD_SPEC = struct(
     initContainers=[_CONTAINER],
     volumes=[_VOLUME],
     restartPolicy=str,
-    dnsPolicy=one_of("", "ClusterFirst", "ClusterFirstWithHostNet", "Default", "None"),
+    dnsPolicy=OneOf("", "ClusterFirst", "ClusterFirstWithHostNet", "Default", "None"),
     preemptionPolicy=str,
     serviceAccountName=or_empty(NAME),
     nodeName=or_empty(NAME),
@@ -160,7 +166,7 @@ POD_SPEC = struct(
     imagePullSecrets=[struct("name")],
     hostAliases=[struct("ip", hostnames=[str])],
     dnsConfig=struct(nameservers=[str], searches=[str], options=[_PAIR]),
-    os=struct(name=one_of("linux", "windows")),
+    os=struct(name=OneOf("linux", "windows")),
     securityContext=_SECURITY
     | struct(
         "supplementalGroupsPolicy fsGroupChangePolicy seLinuxChangePolicy",

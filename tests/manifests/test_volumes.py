@@ -1,0 +1,117 @@
+"""Volume claims, and where they let a pod run."""
+
+import pytest
+
+from tests.manifests.reading import deployment, facts_of, load, only_group, read, said, thing
+
+USER = deployment("volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]")
+BOUND = {"pv.kubernetes.io/bind-completed": "yes"}
+
+
+def claim_spec(spec="{}"):
+    return load("{accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}") | load(spec)
+
+
+def claim(spec="{}", name="data", **metadata):
+    return thing("v1", "PersistentVolumeClaim", name, {"spec": claim_spec(spec)}, **metadata)
+
+
+def volume(name="disk", zone="us-east-1a", more=""):
+    affinity = (
+        f"{{required: {{nodeSelectorTerms: [{{matchExpressions: [{{key: zone, operator: In, values: [{zone}]}}]}}]}}}}"
+    )
+    source = "csi: {driver: ebs.csi.aws.com, volumeHandle: a}"
+    spec = f"{{accessModes: [ReadWriteOnce], capacity: {{storage: 1Gi}}, {source}, nodeAffinity: {affinity}, {more}}}"
+    return thing("v1", "PersistentVolume", name, f"spec: {spec}")
+
+
+def storage_class(fields="volumeBindingMode: WaitForFirstConsumer", driver="ebs.csi.aws.com"):
+    default = {"storageclass.kubernetes.io/is-default-class": "true"}
+    return thing(
+        "storage.k8s.io/v1", "StorageClass", "usual", f"{{provisioner: {driver}, {fields}}}", annotations=default
+    )
+
+
+def zones_of(found):
+    return [value for term in found.terms for value in term.expressions[0].values]
+
+
+def resolved(*objects):
+    group = only_group(read(USER, *objects, whole_cluster=True))
+    assert group.refusal is None, said([group.refusal])
+    return group.pod.placement.volumes[0]
+
+
+@pytest.mark.parametrize(
+    "objects",
+    [
+        [claim("volumeName: disk", annotations=BOUND), volume()],
+        [claim("volumeName: disk"), volume()],
+        [claim("storageClassName: ''"), volume()],
+        [claim(), volume("other", "us-east-1b"), volume(more="claimRef: {namespace: default, name: data}")],
+    ],
+)
+def test_a_claim_that_is_or_will_be_bound_goes_where_its_volume_is(objects):
+    found = resolved(*objects)
+    assert (found.claim, found.bound, zones_of(found), found.driver) == (
+        "default/data",
+        True,
+        ["us-east-1a"],
+        "ebs.csi.aws.com",
+    )
+
+
+def test_an_unbound_claim_takes_the_topologies_of_the_default_class():
+    topologies = "allowedTopologies: [{matchLabelExpressions: [{key: zone, values: [a, b]}]}]"
+    found = resolved(claim(), storage_class(f"volumeBindingMode: WaitForFirstConsumer, {topologies}"))
+    assert (found.bound, found.immediate, zones_of(found)) == (False, False, ["a", "b"])
+
+
+def test_immediate_binding_ties_a_pod_to_a_zone_unless_the_volume_is_a_network_file_system():
+    assert resolved(claim(), storage_class("")).immediate
+    assert not resolved(claim(), storage_class("", "efs.csi.aws.com")).immediate
+
+
+@pytest.mark.parametrize(
+    ("objects", "message"),
+    [
+        ([], "no PersistentVolumeClaim called data"),
+        ([claim("volumeName: disk")], "PersistentVolume disk, which does not exist"),
+        ([claim("storageClassName: fast")], "StorageClass fast, which does not exist"),
+        ([claim()], "no default one"),
+        ([claim("storageClassName: ''")], "Nothing provisions"),
+    ],
+)
+def test_what_is_absent_refuses_the_pod_only_in_a_whole_cluster(objects, message):
+    assert message in said([only_group(read(USER, *objects, whole_cluster=True)).refusal])
+    assert [fact.rule for fact in facts_of(read(USER, *objects))] == ["object-assumed"]
+
+
+@pytest.mark.parametrize(
+    "objects",
+    [
+        [claim(deletionTimestamp="2026-01-01T00:00:00Z")],
+        [claim("volumeName: disk") | {"status": {"phase": "Lost"}}],
+        [claim("volumeName: disk"), volume(more="claimRef: {namespace: default, name: other}")],
+    ],
+)
+def test_a_faulty_claim_refuses_the_pod_in_any_cluster(objects):
+    assert only_group(read(USER, *objects)).refusal.rule == "volume-claim-unusable"
+
+
+def test_applying_a_claim_again_leaves_it_bound():
+    assert resolved(claim("volumeName: disk", uid="1", annotations=BOUND), claim(), volume()).bound
+
+
+def test_stateful_set_replicas_differ_only_where_their_claims_do():
+    templates = [{"metadata": {"name": "data"}, "spec": claim_spec()}]
+    objects = [deployment(kind="StatefulSet", replicas=6, volumeClaimTemplates=templates), storage_class()]
+    assert [group.replicas for group in read(*objects).workloads[0].groups] == [6]
+    for ordinal, zone in enumerate("aab"):
+        objects += [claim(f"volumeName: disk-{ordinal}", f"data-web-{ordinal}"), volume(f"disk-{ordinal}", zone)]
+    groups = read(*objects).workloads[0].groups
+    assert [(group.replicas, zones_of(group.pod.placement.volumes[0])) for group in groups] == [
+        (2, ["a"]),
+        (1, ["b"]),
+        (3, []),
+    ]
