@@ -74,3 +74,7 @@ lock:
 	$(BIN)/python -m pip install --quiet uv
 	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
 		--no-header --no-annotate --quiet --output-file requirements.lock
+
+.PHONY: bench
+bench: install oracle
+	$(BIN)/python -m tests.benchmarks $(PARTS)

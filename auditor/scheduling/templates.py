@@ -1,6 +1,7 @@
 """What a claim of each NodePool starts from, and how its requirements narrow as pods join."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from auditor.model import keys
 from auditor.model.bits import Ladder, union
@@ -13,6 +14,16 @@ from auditor.scheduling.room import PortUse
 
 Daemon = tuple[DaemonSet, Pod]
 """A DaemonSet with the pod that Karpenter reads for it."""
+
+
+@lru_cache(maxsize=256)
+def _left_over(sizes: tuple[tuple[int, int], ...], overheads: tuple[tuple[int, int], ...]) -> Ladder:
+    """Most NodePools agree on both, and every trial of a fix asks for the same again."""
+    by_amount: dict[int, int] = {}
+    for amount, mask in sizes:
+        for taken, types in overheads:
+            by_amount[amount - taken] = by_amount.get(amount - taken, 0) | mask & types
+    return Ladder(by_amount)
 
 
 class Wish:
@@ -91,12 +102,8 @@ class Template:
         """What is left of a resource for pods."""
         ladder = self._room.get(resource)
         if ladder is None:
-            by_amount: dict[int, int] = {}
-            overheads = self.overhead(resource)
-            for amount, mask in self.view.allocatable(resource).items():
-                for taken, types in overheads.items():
-                    by_amount[amount - taken] = by_amount.get(amount - taken, 0) | mask & types
-            ladder = self._room[resource] = Ladder(by_amount)
+            sizes, overheads = self.view.allocatable(resource), self.overhead(resource)
+            ladder = self._room[resource] = _left_over(tuple(sizes.items()), tuple(overheads.items()))
         return ladder
 
     def overhead(self, resource: str) -> dict[int, int]:

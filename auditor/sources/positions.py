@@ -39,7 +39,17 @@ class Locator:
         """The document or list item that holds the object, which is at `prefix` in it."""
         return self.source.parsed.tree(*self.bounds)
 
+    @cached_property
+    def _spans(self) -> dict[Path, Span]:
+        return {}
+
     def __call__(self, path: Path) -> Span:
+        """Every NodePool that turns a pod away asks for the same few lines of it."""
+        if path not in self._spans:
+            self._spans[path] = self._find(path)
+        return self._spans[path]
+
+    def _find(self, path: Path) -> Span:
         if not path and not self.prefix:
             return self._opening()
         key, node = None, self.tree
