@@ -134,18 +134,24 @@ def _resolved(node_class: NodeClass, instance: InstanceType) -> Ami | None:
     return None
 
 
+def _of_status(ami: Ami, node_class: NodeClass) -> Image:
+    origin = node_class.ami_terms[0].origin if node_class.ami_terms else node_class.origin
+    image = _named(ami.name or ami.id, node_class.family, origin)
+    meant_for = {each.key for each in ami.requirements if each.operator == "Exists"}
+    variant = "nvidia" if keys.GPU_COUNT in meant_for else "neuron" if _ACCELERATOR_COUNT in meant_for else ""
+    return structs.replace(image, variant=image.variant or variant)
+
+
 def _class_image(node_class: NodeClass, instance: InstanceType, settings: Settings) -> Image | None:
     if node_class.auto_mode:
         return Image("Auto Mode", "Bottlerocket", "gpu", origin=node_class.origin)
     alias = alias_image(node_class)
-    if node_class.amis:
+    # Only an alias gives a status such requirements. Without them, the status is from before the alias was set.
+    by_alias = any(each.key == keys.GPU_COUNT for ami in node_class.amis for each in ami.requirements)
+    if node_class.amis and (by_alias or not alias):
         ami = _resolved(node_class, instance)
-        if ami is None:
-            return None
-        origin = node_class.ami_terms[0].origin if node_class.ami_terms else node_class.origin
-        named = _named(ami.name or ami.id, node_class.family, origin)
-        if named.variant or alias is None:
-            return named
+        if ami is None or not alias:
+            return _of_status(ami, node_class) if ami else None
     if alias:
         variant = _variant_for(alias.system, instance, settings.karpenter)
         return structs.replace(alias, variant=variant) if variant else None

@@ -101,6 +101,7 @@ class PluginSearch:
         doubts = [
             doubt("other-plugin", agent.part.origin, agent.part.id, resource=resource)
             for agent in stack.running("other-plugin", self._site)
+            if not stack[vendor.role]
         ]
         kinds = ("DaemonSet", "ClusterPolicy") if vendor is NVIDIA else ("DaemonSet",)
         if stack.is_whole and not stack.holds_all(*kinds):

@@ -214,3 +214,15 @@ def test_a_pod_limit_that_daemon_sets_use_up_is_put_down_to_user_data():
 )
 def test_a_setting_that_never_reaches_the_node_is_warned_of(selected, word):
     assert word in check(selected, pool(), app({})).findings["node-setting-ignored"]
+
+
+def test_a_status_counts_beside_an_alias_only_if_an_alias_made_it():
+    def with_status(selected, *requirements):
+        ami = {"id": "ami-0123", "name": "ours", "requirements": [among("kubernetes.io/arch", "amd64"), *requirements]}
+        return check(selected | {"status": {"amis": [ami]}}, pool(), plugin(), app())
+
+    count = {"key": "karpenter.k8s.aws/instance-gpu-count"}
+    with_status(node_class()).expect("schedulable")
+    with_status(node_class(), count | {"operator": "DoesNotExist"}).expect("pending", "[ami-missing]")
+    with_status(named("ours"), count | {"operator": "Exists"}).expect("schedulable")
+    with_status(named("ours")).expect("unknown")

@@ -380,3 +380,8 @@ def test_a_node_is_explained_in_part_of_a_cluster_and_when_its_devices_are_unhea
     sick = node(resources={GPU: "1"})
     sick["status"]["allocatable"] = sick["status"]["allocatable"] | {GPU: "0"}
     check(sick, app()).expect("pending", "unhealthy")
+
+
+def test_a_plugin_of_an_unknown_kind_does_not_excuse_nvidias_own():
+    stranger = daemon("fuse", "example.com/fuse:1", volumes=[SOCKETS], tolerations=[TOLERATE_ALL])
+    check(AL2023, pool(taints=[DEDICATED]), plugin(), stranger, app()).expect("pending", "dedicated")
