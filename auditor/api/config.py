@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from auditor.errors import AuditorError
 from auditor.files import read_text
@@ -135,5 +136,12 @@ def _relative_to(folder: str, config: Config) -> Config:
             raise _Mistake("a path holds a NUL character", "u0000")
         return os.path.relpath(os.path.join(folder, path)) if folder and not os.path.isabs(path) else path
 
+    def rooted(pattern: str) -> str:
+        return os.path.join(re.sub(r"([*?[])", r"[\1]", os.path.abspath(folder)), "**", pattern)
+
+    if set(folder.split(os.sep)) == {os.pardir}:
+        # From a subfolder, the names of files lack the folders that a glob may begin with.
+        ignores = tuple(replace(each, file=each.file and rooted(each.file)) for each in config.ignore)
+        config = replace(config, exclude=tuple(map(rooted, config.exclude)), ignore=ignores)
     files = {key: moved(path) for key in ("catalog", "prices", "baseline") if (path := getattr(config, key))}
-    return msgspec.structs.replace(config, paths=tuple(map(moved, config.paths)), **files)
+    return replace(config, paths=tuple(map(moved, config.paths)), **files)

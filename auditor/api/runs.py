@@ -12,7 +12,7 @@ from auditor.catalog.load import FilePath, open_catalog
 from auditor.errors import AuditorError
 from auditor.manifests.ids import name_of, object_id
 from auditor.results.runs import CheckRuns, Run
-from auditor.sources.inputs import Inputs, read_inputs
+from auditor.sources.inputs import Inputs, read_inputs, refuse_odd_name
 
 
 class CheckOptions(TypedDict, total=False):
@@ -86,9 +86,10 @@ def check_candidates(
 
 
 def _names(paths: Iterable[FilePath]) -> list[str]:
-    if isinstance(paths, str | os.PathLike):
-        return [os.fspath(paths)]
-    return list(dict.fromkeys(os.fspath(path) for path in paths))
+    names = [os.fspath(paths)] if isinstance(paths, str | os.PathLike) else [os.fspath(path) for path in paths]
+    for name in names:
+        refuse_odd_name(name)
+    return list(dict.fromkeys(names))
 
 
 def _share(options: CheckOptions) -> tuple[Config, Baseline | None]:

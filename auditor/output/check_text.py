@@ -121,7 +121,9 @@ class _Page:
             notes.append(f"  Also: {counted(left, 'more reason')}.")
         if problem.workload and (scaling := at_maximum(problem.workload)):
             notes.append(f"  {scaling}")
-        for block in (notes, self._fixes(problem) or _remedy(problem), self._trace(problem.workload)):
+        # The message of a refusal already says what to correct.
+        advice = self._fixes(problem) or ([] if problem.subject in self._result.invalid else _remedy(problem))
+        for block in (notes, advice, self._trace(problem.workload)):
             lines += ["", *block] if block else []
         return "\n".join(lines).split("\n")
 

@@ -3,7 +3,8 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
-from fnmatch import fnmatchcase
+from fnmatch import translate
+from functools import cache
 
 from auditor.errors import AuditorError
 from auditor.model.fact import Fact
@@ -17,16 +18,19 @@ _NEVER_ENTERED = ("node_modules", "__pycache__")
 
 def is_excluded(path: str, patterns: Sequence[str]) -> bool:
     """Whether a glob matches the path, a folder above it, or the end of either. `*` crosses slashes."""
-    if not patterns:
-        return False
     # Folders above the working directory take no part, or `--exclude test` could shut out a whole checkout.
-    relative = "/" + os.path.relpath(path).replace(os.sep, "/") + "/"
     for pattern in patterns:
-        glob = os.path.relpath(pattern) if os.path.isabs(pattern) else os.path.normpath(pattern)
-        glob = glob.replace(os.sep, "/").replace("**/", "*").removesuffix("/**")
-        if fnmatchcase(relative, f"*/{glob}/*"):
+        name = os.path.abspath(path) if os.path.isabs(pattern) else os.path.relpath(path)
+        if _compiled(pattern).match(name.replace(os.sep, "/") + "/"):
             return True
     return False
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    glob = os.path.normpath(pattern).replace(os.sep, "/").removesuffix("/**") + "/*"
+    pieces = (glob if os.path.isabs(pattern) else f"**/{glob}").split("**/")
+    return re.compile("(?s:.*/)?".join(re.sub(r"\\[Zz]$", "", translate(piece)) for piece in pieces))
 
 
 def walk(folder: str, exclude: Sequence[str], seen: set[str]) -> Iterator[str | Fact]:

@@ -121,7 +121,7 @@ def _expand(paths: list[str], exclude: Sequence[str], seen: set[str]) -> Iterato
         if path != STDIN and not is_folder and is_excluded(path, exclude):
             continue
         for entry in walk(path, exclude, seen) if is_folder else [path]:
-            _refuse_odd_name(entry if isinstance(entry, str) else entry.subject)
+            refuse_odd_name(entry if isinstance(entry, str) else entry.subject)
             if isinstance(entry, str):
                 real = entry if entry == STDIN else os.path.realpath(entry)
                 if real in seen:
@@ -130,7 +130,8 @@ def _expand(paths: list[str], exclude: Sequence[str], seen: set[str]) -> Iterato
             yield entry, not is_folder
 
 
-def _refuse_odd_name(name: str) -> None:
+def refuse_odd_name(name: str) -> None:
+    """Raises AuditorError for a file name that JSON cannot hold."""
     try:
         name.encode()
     except UnicodeEncodeError:

@@ -105,7 +105,10 @@ def private_extents(root: Node) -> Iterator[tuple[int, int]]:
         value
         for node in root.walk()
         for key, value in zip(node.keys, node.children, strict=False)
-        if key.name in _PRIVATE_KEYS or _PRIVATE_NAME.search(key.name)
+        if key.name in _PRIVATE_KEYS
+        or _PRIVATE_NAME.search(key.name)
+        # An environment variable keeps its shape under a misspelt or a custom key.
+        or (key.name == "value" and node.index_of("name") is not None)
     ]
     seen: set[Node] = set()
     while waiting:

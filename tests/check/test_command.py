@@ -60,6 +60,7 @@ def test_var_settles_an_unknown(check):
         ([], "nothing to check"),
         (["gone.yaml"], "gone.yaml: cannot read"),
         (["-"], "empty"),
+        (["--each", "\udcff", "--format", "json"], "not valid UTF-8"),
         (["k8s", "--var", "hunter2"], "expected NAME=VALUE"),
         (["k8s", "--feature-gate", "NodeOverlay=maybe"], "true or false"),
         (["k8s", "--region", "us-east-1", "--region", "us-west-2"], "one region"),

@@ -28,6 +28,14 @@ def test_the_config_is_found_from_a_subfolder_and_flags_win(check, monkeypatch):
     assert (done.exit_code, done.json()["region"]) == (1, "us-east-2")
 
 
+def test_globs_mean_the_same_from_a_subfolder(check, monkeypatch):
+    Path(".git").mkdir()
+    Path("k8s/broken.yaml").write_text("apiVersion: [")
+    Path("auditor.toml").write_text('exclude = ["k8s/broken*"]\n[[ignore]]\nfile = "k8s"\nreason = "Soon."')
+    monkeypatch.chdir("k8s")
+    assert check(".").exit_code == 0
+
+
 def test_a_config_above_a_folder_that_is_in_no_repository_is_not_used(check, monkeypatch):
     Path("auditor.toml").write_text('fail-on = "never"')
     monkeypatch.chdir("k8s")

@@ -46,10 +46,12 @@ def test_a_folder_is_read_in_order_and_each_file_once(repository):
     assert inputs.skipped == []
 
 
-@pytest.mark.parametrize("glob", ["old", "old/", "k/old", "./k/old/**", "**/old/*.yaml", "*-draft.yaml"])
+@pytest.mark.parametrize(
+    "glob", ["old", "old/", "k/old", "./k/old/**", "**/old/*.yaml", "**/old", "k/**/old", "*-draft.yaml"]
+)
 def test_exclude_takes_names_paths_and_globs(repository, glob):
-    repository({"k/old/a-draft.yaml": POD, "k/bold.yaml": POD})
-    assert files_of(read_inputs(["k", "k/old/a-draft.yaml"], exclude=[glob])) == ["k/bold.yaml"]
+    repository({"k/old/a-draft.yaml": POD, "k/bold/a.yaml": POD})
+    assert files_of(read_inputs(["k", "k/old/a-draft.yaml"], exclude=[glob])) == ["k/bold/a.yaml"]
 
 
 def test_what_is_no_manifest_is_listed_as_skipped(repository):

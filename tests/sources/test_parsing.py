@@ -183,6 +183,7 @@ def test_a_span_covers_a_short_entry_whole_and_else_its_key(newline):
 @pytest.mark.parametrize(
     ("text", "path"),
     [
+        (HEAD + "evn:\n- {name: A, value: hunter2}\n", ("evn", 0)),
         (HEAD + "userData: hunter2\n", ("userData",)),
         (HEAD + "env:\n- name: A\n  value: hunter2\n", ("env", 0, "value")),
         (HEAD + "c: {cpu: 1, env: [{value: hunter2}]}\n", ("c", "cpu")),
