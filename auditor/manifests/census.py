@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from msgspec import Struct
+
 from auditor.manifests.bound_pods import RunningPods
 from auditor.manifests.decoding import Decoding
 from auditor.manifests.fields import Refusal
@@ -12,6 +14,7 @@ from auditor.manifests.objects import Entry
 from auditor.manifests.owners import chain_above, chain_from, controller_of
 from auditor.manifests.pods.admission import admit
 from auditor.manifests.pods.policies import Policies
+from auditor.manifests.pods.template import Template
 from auditor.model.fact import Fact
 from auditor.model.origin import Origin
 from auditor.model.pod import BoundPod, Pod
@@ -19,7 +22,14 @@ from auditor.model.pod import BoundPod, Pod
 _NO_LABELS: dict[str, str] = {}
 
 
+class WaitingPod(Struct, frozen=True):
+    entry: Entry
+    template: Template
+
+
 class Census:
+    """Reads every pod and every object that makes pods, and tells whose each is."""
+
     def __init__(self, decoding: Decoding, policies: Policies) -> None:
         self._decoding = decoding
         self._policies = policies
@@ -29,12 +39,25 @@ class Census:
         """The workloads and DaemonSets that are valid, unfinished and part of no other, by id."""
         self.bound: dict[str, list[BoundPod]] = {}
         """By the id of their workload. Those of no workload of the input are under the empty string."""
-        self.waiting: dict[str, list[tuple[Entry, Blueprint]]] = {}
+        self.waiting: dict[str, list[WaitingPod]] = {}
         """The pods of each workload that exist and have no node."""
         self.parents: set[str] = set()
         """Every object that has made one of the input's."""
         self._sort_controllers()
         self._sort_pods()
+
+    def running_by_part(self, identifier: str, blueprint: Blueprint) -> list[list[BoundPod]]:
+        """A list for each part, and a last one for the pods that belong to none."""
+        lists: list[list[BoundPod]] = [[] for _ in range(len(blueprint.parts) + 1)]
+        for bound in self.bound.get(identifier, ()):
+            lists[blueprint.part_of(bound.pod.labels)].append(bound)
+        return lists
+
+    def waiting_by_part(self, identifier: str, blueprint: Blueprint) -> list[list[WaitingPod]]:
+        lists: list[list[WaitingPod]] = [[] for _ in range(len(blueprint.parts) + 1)]
+        for waiting in self.waiting.get(identifier, ()):
+            lists[blueprint.part_of(waiting.template.labels)].append(waiting)
+        return lists
 
     def _sort_controllers(self) -> None:
         objects = self._decoding.objects
@@ -98,7 +121,7 @@ class Census:
         elif _is_deleting(entry):
             return
         elif top := self._top(owner):
-            self.waiting.setdefault(top, []).append((entry, blueprint))
+            self.waiting.setdefault(top, []).append(WaitingPod(entry, blueprint.parts[0].template))
         else:
             self.blueprints[entry.id] = blueprint
 

@@ -82,3 +82,12 @@ def _check_identity(root: Field, entry: Entry) -> None:
         root["apiVersion"].refuse(f"is not served; use {f'{group}/{served[0]}'.lstrip('/')}")
     if not name_of(entry.document):
         root["metadata"]["name"].required().text()
+
+
+def distinct(facts: Iterable[Fact]) -> tuple[Fact, ...]:
+    """The first of each set of facts that would read the same, or that ask for the same variable."""
+    first: dict[object, Fact] = {}
+    for fact in facts:
+        is_placeholder = fact.rule == "unresolved-placeholder"
+        first.setdefault((fact.subject, fact.details["variable"]) if is_placeholder else fact.identity, fact)
+    return tuple(first.values())

@@ -174,7 +174,7 @@ class Field:
     def _note(self, text: str) -> bool:
         variable = placeholder_in(text)
         if variable is not None:
-            doubt = self.fact("unresolved-placeholder", field=spell_path(self.path), variable=variable)
+            doubt = self.fact("unresolved-placeholder", field=_spell_end(self.path), variable=variable)
             if doubt not in self.reading.doubts:
                 self.reading.doubts.append(doubt)
         return variable is not None
@@ -194,6 +194,12 @@ def spell_path(path: Path) -> str:
     """`spec.containers[0].resources.limits[nvidia.com/gpu]`."""
     steps = (f".{step}" if isinstance(step, str) and step.isidentifier() else f"[{step}]" for step in path)
     return "".join(steps).removeprefix(".")
+
+
+def _spell_end(path: Path) -> str:
+    """Only the last two keys, since the line is shown too."""
+    keys = [index for index, step in enumerate(path) if isinstance(step, str)]
+    return spell_path(path[keys[-2] :] if len(keys) > 2 else path)
 
 
 def quote(text: str) -> str:

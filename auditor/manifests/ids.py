@@ -14,7 +14,7 @@ _CLUSTER_SCOPED = frozenset(
         *("CustomResourceDefinition", "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"),
         *("ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding", "DeviceClass", "ResourceSlice"),
         *("NodePool", "NodeClaim", "NodeOverlay", "EC2NodeClass", "NodeClass", "Provisioner", "AWSNodeTemplate"),
-        *("NVIDIADriver", "NodeFeatureRule", "ResourceFlavor", "ENIConfig"),
+        *("NVIDIADriver", "NodeFeatureRule", "ResourceFlavor", "Queue", "ENIConfig"),
     }
 )
 

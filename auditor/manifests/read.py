@@ -9,7 +9,7 @@ from auditor.manifests import quotas, reports, scalers
 from auditor.manifests.add_ons import AddOns, read_add_ons
 from auditor.manifests.census import Census
 from auditor.manifests.daemon_sets import daemon_set
-from auditor.manifests.decoding import Decoding
+from auditor.manifests.decoding import Decoding, distinct
 from auditor.manifests.fields import Field
 from auditor.manifests.ids import Kind
 from auditor.manifests.karpenter import read as karpenter
@@ -18,7 +18,9 @@ from auditor.manifests.kinds.registry import DAEMON_SET, DEPLOYMENT, READERS, RE
 from auditor.manifests.memo import Memo
 from auditor.manifests.objects import Entry, Objects, line_of
 from auditor.manifests.pods import policies as policy_kinds
-from auditor.manifests.workloads import Assembly, distinct
+from auditor.manifests.pods.template import Template
+from auditor.manifests.replacement import as_applied
+from auditor.manifests.workloads import Assembly
 from auditor.model.cluster import Cluster
 from auditor.model.fact import Fact
 from auditor.model.karpenter import NodeOverlay, NodePool
@@ -38,17 +40,7 @@ _READ: frozenset[Kind] = frozenset(
         quotas.KIND,
     }
 )
-_STOCK_GROUPS = (
-    "",
-    "v1",
-    "core",
-    "apps",
-    "batch",
-    "extensions",
-    "karpenter.sh",
-    "karpenter.k8s.aws",
-    "eks.amazonaws.com",
-)
+_STOCK_GROUPS = ("", "core", "apps", "batch", "extensions", "karpenter.sh", "karpenter.k8s.aws", "eks.amazonaws.com")
 _HOME_GROUPS = {kind: group for group, kind in _READ if group in _STOCK_GROUPS and kind not in ("Event", "Machine")}
 
 
@@ -81,7 +73,8 @@ def read_cluster(
     pools = karpenter.read_node_pools(
         decoding, classes, cache(lambda: _selected_keys(workloads, daemon_sets, overlays))
     )
-    _check_static_pools(pools)
+    for pool in pools:
+        _check_size(pool.replicas or 0, pool.id, pool.origin.document)
     _note_denied_kinds(decoding, pools)
     memo.seal()
     return Cluster(
@@ -120,26 +113,29 @@ def _assemble(
     known = _READ | add_ons.kinds
     pods = sum(map(len, census.bound.values()))
     for identifier, entry in decoding.objects.by_id.items():
-        blueprint = census.blueprints.get(identifier)
-        if blueprint is None:
+        if identifier not in census.blueprints:
             if entry.kind not in known and (workload := _unread(entry, decoding, census)):
                 workloads.append(workload)
-        elif entry.kind == DAEMON_SET:
-            daemon_sets.append(_daemon_set(entry, decoding, census, assembly))
+            continue
+        pods -= len(census.bound.get(identifier, ()))
+        blueprint = as_applied(entry, autoscalers.get(identifier), census, decoding)
+        pods += max(sum([part.replicas for part in blueprint.parts]), len(census.bound.get(identifier, ())))
+        _check_size(pods, entry.id, entry.document)
+        if entry.kind == DAEMON_SET:
+            daemon_sets.append(_daemon_set(entry, blueprint.parts[0].template, decoding, assembly))
         else:
-            if identifier in autoscalers:
-                blueprint = autoscalers[identifier].applied_to(blueprint)
-            pods += max(sum([part.replicas for part in blueprint.parts]) - len(census.bound.get(identifier, ())), 0)
-            if pods > MOST_PODS:
-                cause = f"{identifier} takes the input past the limit of {MOST_PODS:,} pods"
-                raise AuditorError(cause, entry.document.file, line_of(Origin(entry.document, ("spec", "replicas"))))
             workloads.append(assembly.workload(entry, blueprint))
     return workloads, daemon_sets
 
 
-def _daemon_set(entry: Entry, decoding: Decoding, census: Census, assembly: Assembly) -> DaemonSet:
-    assembly.drop_outdated_pods(entry)
-    template = census.blueprints[entry.id].parts[0].template
+def _check_size(pods: int, identifier: str, document: Document | None) -> None:
+    if pods > MOST_PODS:
+        origin = Origin(document, ("spec", "replicas"))
+        cause = f"{identifier} takes the input past the limit of {MOST_PODS:,} pods or nodes"
+        raise AuditorError(cause, origin.file, line_of(origin))
+
+
+def _daemon_set(entry: Entry, template: Template, decoding: Decoding, assembly: Assembly) -> DaemonSet:
     admitted = assembly.admit(entry, template)
     # Its pods may take more or less room than they seem to, on more or fewer nodes.
     placeholders = decoding.doubts.get(entry.id, ())
@@ -171,15 +167,6 @@ def _is_cluster_autoscaler(workload: Workload) -> bool:
         return False
     images = (container.image for group in workload.groups for container in group.pod.containers)
     return any(image.rpartition("/")[2].partition("@")[0].partition(":")[0] == "cluster-autoscaler" for image in images)
-
-
-def _check_static_pools(pools: Iterable[NodePool]) -> None:
-    for pool in pools:
-        if (pool.replicas or 0) > MOST_PODS:
-            origin = pool.origin.at("spec", "replicas")
-            raise AuditorError(
-                f"{pool.id} has more replicas than the limit of {MOST_PODS:,}", origin.file, line_of(origin)
-            )
 
 
 def _note_denied_kinds(decoding: Decoding, pools: Sequence[NodePool]) -> None:

@@ -43,11 +43,7 @@ class Scaler(Struct, frozen=True):
             replicas = min(replicas, self.most)
         # A maximum beyond any cluster's size is how people write "no maximum".
         most = self.most if (self.most or 0) * sum(part.per_replica for part in blueprint.parts) < MOST_PODS else None
-        parts = tuple(
-            replace(part, replicas=replicas * part.per_replica, max_replicas=most and most * part.per_replica)
-            for part in blueprint.parts
-        )
-        return replace(blueprint, parts=parts, scaler=self.origin, doubts=blueprint.doubts + self.doubts)
+        return replace(blueprint.scaled(replicas, most), scaler=self.origin, doubts=blueprint.doubts + self.doubts)
 
 
 def read_scalers(decoding: Decoding) -> dict[str, Scaler]:

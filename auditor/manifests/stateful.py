@@ -8,25 +8,38 @@ from msgspec.structs import replace
 from auditor.manifests.kinds.blueprint import Part
 from auditor.manifests.pods.template import Template
 from auditor.manifests.pods.volumes import Storage
+from auditor.model.pod import Pod
 
 
 def runs_of_replicas(
-    part: Part, count: int, identifier: str, existing: Collection[str], storage: Storage
+    part: Part, identifier: str, existing: Collection[str], storage: Storage
 ) -> Iterator[tuple[Template, int]]:
-    """A template and a number for each run of the `count` replicas that are not among the `existing` pod ids."""
+    """A template and a number for each run of like replicas, passing over the ordinals of the `existing` pod ids.
+
+    Where an autoscaler may add more, the last run, perhaps of none, has claims that are yet to be made.
+    """
     _, namespace, name = identifier.split("/", 2)
+    fresh = _with_claims(part, ("",) * len(part.claims))
 
     def claims_of(ordinal: int) -> tuple[str, ...]:
         names = (f"{claim.name}-{name}-{ordinal}" for claim in part.claims)
         return tuple(each if f"PersistentVolumeClaim/{namespace}/{each}" in storage.claims else "" for each in names)
 
-    if not count or not storage.claims:
-        yield _with_claims(part, ("",) * len(part.claims)), count
+    if not part.replicas or not storage.claims:
+        yield fresh, part.replicas
         return
-    ordinals = range(part.first_ordinal, part.first_ordinal + count + len(existing))
-    missing = islice((each for each in ordinals if f"Pod/{namespace}/{name}-{each}" not in existing), count)
+    ordinals = range(part.first_ordinal, part.first_ordinal + part.replicas + len(existing))
+    missing = islice((each for each in ordinals if f"Pod/{namespace}/{name}-{each}" not in existing), part.replicas)
     for claims, run in groupby(missing, claims_of):
         yield _with_claims(part, claims), sum(1 for _ in run)
+    if part.max_replicas is not None:
+        yield fresh, 0
+
+
+def with_own_claims(pod: Pod, part: Part) -> Pod:
+    """No other pod shares the claims made from the part's templates, so their names need not tell replicas apart."""
+    shared, own = pod.placement.volumes[: -len(part.claims)], pod.placement.volumes[-len(part.claims) :]
+    return replace(pod, placement=replace(pod.placement, volumes=(*shared, *(replace(each, claim="") for each in own))))
 
 
 def _with_claims(part: Part, names: tuple[str, ...]) -> Template:

@@ -79,6 +79,28 @@ def test_a_manifest_keeps_running_pods_only_if_its_template_is_unchanged(manifes
     assert (workloads["Deployment/default/web"], bound) == expected
 
 
+def test_applying_the_same_template_does_not_mend_a_stuck_rollout():
+    live = documents(*web(2), waiting("web-new-1", "ReplicaSet/web-new"), live=True)
+    cluster = read(*live, deployment(resources=GPU, replicas=2))
+    assert summary(cluster) == ({"Deployment/default/web": (2, 3)}, 2)
+    assert not cluster.workloads[0].groups[0].pod.origin.document.live
+
+
+def test_a_manifest_without_replicas_keeps_the_clusters_number():
+    assert summary(read(*web(), deployment(resources=GPU))) == ({"Deployment/default/web": (2, 3)}, 2)
+
+
+def test_pods_of_a_template_that_cannot_be_seen_make_way_for_the_manifests():
+    objects = [each for each in web() if each["kind"] != "Deployment"]
+    assert summary(read(*objects, deployment(replicas=2))) == ({"Deployment/default/web": (0, 2)}, 0)
+
+
+def test_a_daemon_set_keeps_its_pods_until_its_template_changes():
+    live = [node(), stored(deployment(kind="DaemonSet")), running("web-a", "DaemonSet/web")]
+    assert len(read(*live, deployment(kind="DaemonSet")).bound_pods) == 1
+    assert len(read(*live, deployment(resources=GPU, kind="DaemonSet")).bound_pods) == 0
+
+
 def test_an_autoscalers_maximum_leaves_out_the_pods_that_run():
     scaler = thing(
         "autoscaling/v2",

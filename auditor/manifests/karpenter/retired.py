@@ -33,7 +33,7 @@ _PROVISIONER: _Changes = {
 _NODE_TEMPLATE: _Changes = {
     **{f"{name}Selector": f"becomes spec.{name}SelectorTerms" for name in ("subnet", "securityGroup")},
     "amiSelector": "becomes spec.amiSelectorTerms",
-    "amiFamily": "needs spec.amiSelectorTerms beside it, such as alias: al2023@latest",
+    "amiSelectorTerms": (_absent, "is required, such as alias: al2023@latest"),
     "launchTemplate": "has no successor",
     "instanceProfile": (_absent, "or spec.role is required"),
 }

@@ -16,6 +16,11 @@ from auditor.model.origin import NOWHERE, Origin
 from auditor.model.selectors import Labels
 
 MOST_PODS = 1_000_000
+REVISION_LABELS = (
+    *("pod-template-hash", "rollouts-pod-template-hash", "controller-revision-hash", "ray.io/cluster"),
+    *("controller-uid", "batch.kubernetes.io/controller-uid", "job-name", "batch.kubernetes.io/job-name"),
+)
+"""The labels that controllers add whose real values only existing pods can tell."""
 
 
 class Part(Struct, frozen=True, eq=False):
@@ -47,6 +52,20 @@ class Blueprint(Struct, frozen=True, eq=False):
     doubts: tuple[Fact, ...] = ()
     absent: tuple[tuple[str, str, Origin], ...] = ()
     """Kind, name and mention of each object that it draws on and that the input lacks."""
+
+    def scaled(self, replicas: int, most: int | None = None) -> "Blueprint":
+        parts = (
+            replace(part, replicas=replicas * part.per_replica, max_replicas=most and most * part.per_replica)
+            for part in self.parts
+        )
+        return self if self.replicas is None else replace(self, parts=tuple(parts), replicas=replicas)
+
+    def part_of(self, labels: Labels) -> int:
+        """The index of the part that a pod with these labels belongs to, or -1."""
+        for index, part in enumerate(self.parts):
+            if not part.marks or part.marks.items() <= labels.items():
+                return index
+        return -1
 
 
 def labelled(template: Template, labels: Labels) -> Template:
