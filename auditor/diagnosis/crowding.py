@@ -58,8 +58,17 @@ class Crowd:
     def __init__(self, simulation: Simulation, demand: Demand) -> None:
         fleet = simulation.world.fleet
         # A relaxer of its own, since a shared one may hold an equal pod's rules, with that pod's lines.
-        self.stage = Relaxer(simulation.settings, soft_taints=True).stages(demand.pod)[-1]
-        self._rules = Topology(fleet, simulation.planner.domains).rules(self.stage, fleet.census.standing(demand.pod))
+        stages = Relaxer(simulation.settings, soft_taints=True).stages(demand.pod)
+        self.stage = stages[-1]
+        topology, standing = Topology(fleet, simulation.planner.domains), fleet.census.standing(demand.pod)
+        # Only a rule on a label needs its holder: on the hostname, a Pending pod keeps nobody out.
+        for other in simulation.binding.waiting if any(key != keys.HOSTNAME for _, key in standing.kept_from) else ():
+            if other.pod.anti_affinity and other.pending and simulation.planner.considers(other.pod):
+                topology.announce(other.pod, fleet.census.standing(other.pod))
+        # An affinity keeps the domains that it was first given, whatever the pod comes to tolerate.
+        topology.rules(stages[0], standing)
+        self._rules = topology.rules(self.stage, standing)
+        self._domains = simulation.planner.domains
         self._origin = demand.pod.origin
         self._new = 1 << len(fleet.hosts)
 
@@ -103,6 +112,10 @@ class Crowd:
 
     def _affinity(self, group: LabelGroup, subject: str) -> Fact:
         occupied = [domain for domain, count in group.counts.items() if count]
+        added = {view.pool.id: domains for view, domains in self._domains.by_pool(group.key)}.get(subject, set())
+        if added - group.counts.keys() and (group.kind != "affinity" or not group.counts):
+            origin = group.holder.origin if group.holder else self._origin
+            return Fact(_AFFINITY, {"key": group.key, "kind": group.kind}, origin, subject, "tainted")
         if group.kind == "affinity":
             case = "" if occupied else "nobody" if group.counts else "no-domain"
         else:

@@ -113,7 +113,7 @@ class PoolDoctor:
         simulation, view = self._simulation, template.view
         profile = template.start.joined(Wish(merge(expressions))) or template.start
         types = profile.types & template.holding(self._pod)
-        if refusal := refused_claim(profile, view.min_values):
+        if refusal := refused_claim(profile, types, view.min_values):
             return [refusal]
         remaining = simulation.world.remaining(view)
         if limit := over_limit(view, types, remaining):

@@ -55,7 +55,12 @@ def _match(overlay: NodeOverlay, pool: NodePool, view: ClassView) -> Match:
     if pool.auto_mode or clash(defined, wanted, view.well_known):
         return Match(overlay, 0, ())
     slots = view.slots_meeting(wanted)
-    return Match(overlay, view.suiting(wanted) & union(slot.types for slot in slots), tuple(slots))
+    return Match(overlay, view.suiting(wanted) & _touched(slots, view), tuple(slots))
+
+
+def _touched(slots: Sequence[Slot], view: ClassView) -> int:
+    """An overlay that spares no offering also meets the types that none of the class's zones sells."""
+    return view.table.everything if len(slots) == len(view.slots) else union(slot.types for slot in slots)
 
 
 def _conflict(match: Match, earlier: Sequence[Match], view: ClassView) -> Fact | None:
@@ -70,7 +75,7 @@ def _conflict(match: Match, earlier: Sequence[Match], view: ClassView) -> Fact |
                 shared, what = unclaimed & other.types, resources
             unclaimed &= ~other.types
         if not shared and rival and match.prices and other.prices:
-            slots = union(slot.types for slot in match.slots if slot in other.slots)
+            slots = _touched([slot for slot in match.slots if slot in other.slots], view)
             shared, what = match.types & other.types & slots, ["the price"]
         if shared:
             details = {"other": other.overlay.id, "what": what, "type": view.table.types[lowest(shared)].name}

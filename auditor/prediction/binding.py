@@ -6,7 +6,8 @@ from msgspec.structs import replace
 
 from auditor.model import keys
 from auditor.model.fact import Fact
-from auditor.model.pod import BoundPod, PodGroup, Volume, Workload
+from auditor.model.origin import Origin
+from auditor.model.pod import BoundPod, DaemonSet, PodGroup, Volume, Workload
 from auditor.model.selectors import Expression, NodeTerm
 from auditor.prediction.state import Demand
 from auditor.scheduling.binder import Binder
@@ -16,7 +17,15 @@ _ZONAL_DRIVERS = ("ebs.csi.aws.com", "ebs.csi.eks.amazonaws.com", "kubernetes.io
 
 
 class Binding:
-    def __init__(self, binder: Binder, demands: list[Demand], workloads: Iterable[Workload]) -> None:
+    def __init__(
+        self,
+        binder: Binder,
+        demands: list[Demand],
+        workloads: Iterable[Workload],
+        daemons: list[tuple[DaemonSet, Host]],
+    ) -> None:
+        self._daemons_due = daemons
+        self._daemons_waiting: dict[Host, list[DaemonSet]] = {}
         self._binder = binder
         self._running = {workload.id: workload for workload in workloads if workload.running}
         self.demands = demands
@@ -30,12 +39,30 @@ class Binding:
         """Bind until nothing more can be. A later pod may be what an earlier one's affinity or spread waits for."""
         again = True
         while again:
-            queue = sorted(self.waiting, key=lambda demand: -demand.pod.priority)
             evictions = len(self.evictions)
+            self._bind_daemons()
+            queue = sorted(self.waiting, key=lambda demand: -demand.pod.priority)
             bound = sum(map(self._bind, queue))
             evicted = len(self.evictions) > evictions
             self.waiting = [demand for demand in (self.demands if evicted else self.waiting) if demand.waiting]
             again = evicted or (bound > 0 and any(_depends_on_others(demand) for demand in self.waiting))
+
+    def _bind_daemons(self) -> None:
+        """A DaemonSet's pod evicts like any other, but on its own node only."""
+        due, self._daemons_due[:] = list(self._daemons_due), []
+        for daemon, host in due:
+            victims = self._binder.make_room(daemon.pod, host)
+            if victims is None:
+                self._daemons_waiting.setdefault(host, []).append(daemon)
+            else:
+                self._binder.bind(daemon, host)
+                self._note_evictions(daemon.id, daemon.origin, host, victims)
+
+    def _note_evictions(self, subject: str, origin: Origin, host: Host, victims: list[Resident]) -> None:
+        for victim in victims:
+            self._requeue(victim, host)
+            self.evictions.append(Fact("preemption", {"victim": victim.id}, origin, subject))
+            self._daemons_due += [(daemon, host) for daemon in self._daemons_waiting.pop(host, ())]
 
     def _bind(self, demand: Demand) -> int:
         bound = 0
@@ -59,9 +86,7 @@ class Binding:
         if eviction is None:
             return None
         host, victims = eviction
-        for victim in victims:
-            self._requeue(victim, host)
-            self.evictions.append(Fact("preemption", {"victim": victim.id}, demand.workload.origin, demand.id))
+        self._note_evictions(demand.id, demand.workload.origin, host, victims)
         return host
 
     def _requeue(self, victim: Resident, host: Host) -> None:
@@ -69,6 +94,8 @@ class Binding:
         if isinstance(victim, Demand):
             victim.hosts.remove(host)
             victim.waiting += 1
+        elif isinstance(victim, DaemonSet):
+            self._daemons_due.append((victim, host))
         elif isinstance(victim, BoundPod) and victim.owner in self._running:
             workload = self._running[victim.owner]
             self.evicted[workload.id] = self.evicted.get(workload.id, 0) + 1

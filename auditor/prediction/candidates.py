@@ -77,7 +77,7 @@ class Candidates:
         for profile in profiles:
             types = profile.types & fitting
             unmet = unmet_min_values(view, view.min_values, types)
-            if not types or (unmet and self._strict) or refused_claim(profile, view.min_values | unmet):
+            if not types or (unmet and self._strict) or refused_claim(profile, types, view.min_values | unmet):
                 continue
             types &= self._builder.imaged(view)
             launched |= types

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from itertools import islice
 
 from msgspec import Struct
 
@@ -9,15 +10,20 @@ from auditor.model import keys
 from auditor.model.bits import lowest, members, union
 from auditor.model.fact import Fact
 from auditor.model.instance import InstanceType
+from auditor.model.karpenter import NodePool
 from auditor.model.region import Region
-from auditor.model.requirements import key_of
+from auditor.model.requirements import ANYTHING, key_of, only
 from auditor.nodes.boot import Booter
 from auditor.nodes.offerings import Slot
 from auditor.nodes.overlays import overlaid_price
 from auditor.nodes.pools import PoolView
 from auditor.prediction.builds import Builder
 from auditor.prediction.stock import Stock
+from auditor.scheduling.planner import unmet_min_values
 from auditor.scheduling.templates import Profile
+
+# A launch offers EC2 the cheapest types only, and at most this many.
+_FLEET_TYPES = 60
 
 
 class Pick(Struct, frozen=True):
@@ -33,7 +39,8 @@ def hourly_price(region: Region, instance: InstanceType, zone: str, capacity_typ
 
 
 class Launcher:
-    def __init__(self, builder: Builder, booter: Booter, stock: Stock) -> None:
+    def __init__(self, builder: Builder, booter: Booter, stock: Stock, *, strict_min_values: bool) -> None:
+        self._strict = strict_min_values
         self._builder = builder
         self._booter = booter
         self._stock = stock
@@ -42,7 +49,7 @@ class Launcher:
     def pick(self, profile: Profile, types: int, min_values: Mapping[str, int]) -> Pick | Fact | None:
         """EC2's likeliest choice; or why the launch fails again and again; or None if it is refused just this once."""
         view = profile.template.view
-        if refusal := refused_claim(profile, min_values):
+        if refusal := refused_claim(profile, types, min_values):
             return refusal
         offers = [(slot, mask) for slot in profile.slots if (mask := slot.types & types & ~self._stock.sold_out(slot))]
         if not offers:
@@ -51,6 +58,8 @@ class Launcher:
         types = reserved or union(mask for _, mask in offers)
         if not min_values:
             types = types & ~_exotic(view) or types
+        elif self._strict and (refusal := _narrow_launch(view, types, min_values)):
+            return refusal
         imaged = types & self._builder.imaged(view)
         if not imaged:
             return self._booter.image_fault(view.classes.node_class, view.table.types[lowest(types)])
@@ -76,16 +85,32 @@ class Launcher:
         return self._cheapest[view, offers]
 
 
-def refused_claim(profile: Profile, min_values: Mapping[str, int]) -> Fact | None:
+def refused_claim(profile: Profile, types: int, min_values: Mapping[str, int]) -> Fact | None:
     """The API server refuses a NodeClaim whose `In` has fewer values than its minValues, and nothing else is tried."""
     pool = profile.template.pool
     for key, least in min_values.items():
         requirement = profile.requirements[key]
+        if key == keys.CAPACITY_TYPE and pool.replicas is None:
+            # The claim lists only the capacity types on offer. One that holds a reservation loses its minValues.
+            offered = {slot.capacity_type for slot in profile.slots if slot.types & types}
+            requirement = ANYTHING if "reserved" in offered else only(*offered)
         if key != keys.INSTANCE_TYPE and not requirement.all_but and 0 < len(requirement.values) < least:
-            origin = next(each.origin for each in pool.requirements if each.min_values and key_of(each) == key)
-            details = {"key": key, "least": least, "values": sorted(requirement.values)}
-            return Fact("min-values-unmet", details, origin, pool.id, "claim")
+            return _too_few(pool, key, "claim", least=least, values=sorted(requirement.values))
     return None
+
+
+def _narrow_launch(view: PoolView, types: int, min_values: Mapping[str, int]) -> Fact | None:
+    """minValues is checked once more on what EC2 is offered. Without prices, which types those are is not known."""
+    if view.table.region.prices:
+        types = union(1 << index for index in islice(members(types), _FLEET_TYPES))
+    for key, found in unmet_min_values(view, dict(min_values), types).items():
+        return _too_few(view.pool, key, "launch", least=min_values[key], found=found)
+    return None
+
+
+def _too_few(pool: NodePool, key: str, case: str, **details: object) -> Fact:
+    origin = next(each.origin for each in pool.requirements if each.min_values and key_of(each) == key)
+    return Fact("min-values-unmet", {"key": key, **details}, origin, pool.id, case)
 
 
 def _exotic(view: PoolView) -> int:

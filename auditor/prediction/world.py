@@ -41,6 +41,8 @@ class World:
         self.started: list[Started] = []
         self.used: dict[str, dict[str, int]] = defaultdict(dict)
         """By NodePool name, the capacity of its nodes, and their number as `nodes`."""
+        self.crowded_out: list[tuple[DaemonSet, Host]] = []
+        """DaemonSet pods that did not fit their node as it was. The bind step takes them from here."""
         self._running: set[str] = set()
         self._add_existing()
 
@@ -89,6 +91,8 @@ class World:
         clashes = pod.host_ports and self.fleet.ports.clashing(pod.host_ports, sidecars=True) & host.bit
         if not clashes and not host.short_of(pod.requests):
             self.fleet.bind(daemon, host)
+        else:
+            self.crowded_out.append((daemon, host))
 
     def _add_existing(self) -> None:
         cluster, fleet = self._cluster, self.fleet

@@ -197,8 +197,10 @@ RULES = (
         "Lower minValues, widen the pod or the NodePool, or set MIN_VALUES_POLICY=BestEffort.",
         "{subject} wants {least} values of {key} (minValues), and the types that suit have {found}.",
         {
-            "claim": "{subject} wants {least} values of {key} (minValues), and the pod narrows it to {values}. The "
+            "claim": "{subject} wants {least} values of {key} (minValues), and only {values} is left for the pod. The "
             "API server refuses that NodeClaim, and Karpenter tries no other NodePool.",
+            "launch": "{subject} wants {least} values of {key} (minValues), and the types that a launch offers to EC2 "
+            "have {found}: the reserved ones if there are any, and the 60 cheapest at most. Every launch fails.",
         },
     ),
     Rule(
@@ -235,6 +237,8 @@ RULES = (
             "repelled": "The anti-affinity of other pods keeps it out of every {key} in which {subject} could run "
             "it: {domains}.",
             "no-domain": "Its {kind} is over {key}, and {subject} gives that key no value.",
+            "tainted": "Karpenter takes the values of {key} for a pod {kind} only from NodePools whose taints the pod "
+            "that states it tolerates, PreferNoSchedule too. That leaves out {subject}, for all that the rule binds.",
             "nodes": "A pod {kind} keeps it off {subject}.",
         },
     ),

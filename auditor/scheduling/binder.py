@@ -54,7 +54,16 @@ class Binder:
         options = list(islice(self._evictions(pod), _EVICTION_CANDIDATES))
         if not options:
             return None
-        host, victims = min(options, key=_harm)
+        return self._evict(*min(options, key=_harm))
+
+    def make_room(self, pod: Pod, host: Host) -> list[Resident] | None:
+        """For a pod that can go on one node only: whom it evicted there, or None if it cannot get in."""
+        if self._fits(pod, host):
+            return []
+        victims = self._victims(pod, host) if pod.preempts else None
+        return self._evict(host, victims)[1] if victims else None
+
+    def _evict(self, host: Host, victims: list[Resident]) -> Eviction:
         for victim in victims:
             self._fleet.unbind(victim, host)
         self._fleet.shortages.forget(host.bit)

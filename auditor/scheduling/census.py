@@ -24,10 +24,12 @@ def matching_all(terms: Iterable[PodTerm]) -> PodSet:
 class Standing:
     """What a pod means to the topology rules of others."""
 
-    __slots__ = ("counted_in", "kept_from")
+    __slots__ = ("counted_in", "holds", "kept_from")
 
-    def __init__(self, counted_in: list[Counts], kept_from: list[tuple[Counts, str]]) -> None:
-        self.counted_in = counted_in
+    def __init__(self, selected_by: list[Counts], holds: list[Counts], kept_from: list[tuple[Counts, str]]) -> None:
+        self.counted_in = selected_by + holds
+        self.holds = holds
+        """For each required anti-affinity of its own: where the pods with that term are."""
         self.kept_from = kept_from
         """For each required anti-affinity that selects it: where the pods with that term are, and its key."""
 
@@ -56,10 +58,9 @@ class Census:
         standing = self._standings.get(pod)
         if standing is None:
             sets = self._sets_holding(pod) if self.counts else []
-            counted_in = [self.counts[each] for each in sets]
-            counted_in += {self._holders[term.pods][term.key]: None for term in required(pod.anti_affinity)}
+            holds = list({self._holders[term.pods][term.key]: None for term in required(pod.anti_affinity)})
             kept_from = [(counts, key) for each in sets for key, counts in self._holders.get(each, {}).items()]
-            standing = self._standings[pod] = Standing(counted_in, kept_from)
+            standing = self._standings[pod] = Standing([self.counts[each] for each in sets], holds, kept_from)
         return standing
 
     def _register(self, pods: PodSet) -> None:

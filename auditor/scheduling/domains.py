@@ -5,7 +5,7 @@ from typing import Literal
 
 from auditor.model import keys
 from auditor.model.bits import Counts, union
-from auditor.model.pod import Spread
+from auditor.model.pod import Pod, Spread
 from auditor.model.requirements import ANYTHING, Requirement, clash
 from auditor.model.taints import untolerated
 from auditor.scheduling.fleet import Fleet, Host
@@ -82,12 +82,22 @@ class LabelGroup(Group):
     """A rule on any other key, such as the zone."""
 
     def __init__(
-        self, kind: Kind, key: str, fleet: Fleet, bound: Counts, spread: Spread | None, need: Need, known: Iterable[str]
+        self,
+        kind: Kind,
+        key: str,
+        fleet: Fleet,
+        bound: Counts,
+        spread: Spread | None,
+        need: Need,
+        known: Iterable[str],
+        holder: Pod | None,
     ) -> None:
         super().__init__(kind, key, fleet, spread, need)
+        self.holder = holder
+        """The pod whose anti-affinity this is, where it binds others. Nodes add no empty domain to such a group."""
         counts = dict.fromkeys(known, 0)
         for domain, mask in fleet.domains(key):
-            if mask & self.hosts:
+            if mask & (bound.above(0) if holder else self.hosts):
                 counts[domain] = bound.total(mask & self.hosts)
         self.counts = dict(sorted(counts.items()))
 

@@ -26,8 +26,11 @@ class Planner:
         counted = [each for each in daemons if not (each[1].claims and settings.ignore_dra_requests)]
         per_type = settings.karpenter >= (1, 14)
         ordered = sorted(views, key=lambda view: (view.pool.weight, view.pool.name), reverse=True)
-        self.templates = [Template(view, counted, sold_out, per_type=per_type) for view in ordered]
+        self.templates: list[Template] = []
         """The NodePools that launch for pods, in the order in which they are tried."""
+        for view in ordered:
+            self.templates.append(Template(view, counted, sold_out, per_type=per_type))
+            counted = [(daemon, self.templates[-1].as_left(pod, per_type=per_type)) for daemon, pod in counted]
         self.domains = PoolDomains(ordered)
         soft_taints = any(taint.effect == PREFER_NO_SCHEDULE for view in views for taint in view.pool.taints)
         self.relaxer = Relaxer(settings, soft_taints=soft_taints)

@@ -62,6 +62,8 @@ class Round(Generic[Owner]):
             if self._planner.considers(pod)
         ]
         for batch in queue:
+            self._topology.announce(batch.pod, batch.standing)
+        for batch in queue:
             batch.rules.append(self._topology.rules(batch.stages[0], batch.standing))
         queue.sort(key=lambda batch: (-batch.pod.requests.get("cpu", 0), -batch.pod.requests.get("memory", 0)))
         progress = True

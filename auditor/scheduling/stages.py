@@ -1,5 +1,6 @@
 """A pod as Karpenter reads it: whether it is considered at all, and the forms that relaxation takes it through."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import product
 
@@ -30,7 +31,7 @@ class Need(Struct, frozen=True, eq=False):
     """Each place where all its volumes can be used; empty if they don't mind."""
     tolerations: tuple[Toleration, ...]
     node_filter: frozenset[object]
-    """Equal for needs under which a spread counts the same nodes."""
+    """What Karpenter tells two spreads apart by: the tolerations and the keys of each term, but not their values."""
 
 
 class Stage(Struct, frozen=True, eq=False):
@@ -165,6 +166,6 @@ class Relaxer:
                 alternatives,
                 tuple(Wish(merge(way)) for way in volume_alternatives(placement.volumes)),
                 tolerations,
-                frozenset({*tolerations, *(frozenset(each.items()) for each in alternatives)}),
+                frozenset({*tolerations, *Counter(map(frozenset, alternatives)).items()}),
             )
         return self._needs[identity]

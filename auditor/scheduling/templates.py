@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
+from msgspec.structs import replace
+
 from auditor.model import keys
 from auditor.model.bits import Ladder, union
 from auditor.model.pod import DaemonSet, Pod
 from auditor.model.requirements import Requirement, Requirements, clash, intersect, merge
+from auditor.model.selectors import Selector
 from auditor.model.taints import untolerated
 from auditor.nodes.offerings import Slot
 from auditor.nodes.pools import PoolView
@@ -127,13 +130,23 @@ class Template:
 
     def _reach(self, pod: Pod, per_type: bool) -> int:
         """The workload plays no part here: a DaemonSet for one zone counts on every claim that might land there."""
-        view, placement = self.view, pod.placement
+        placement = pod.placement
         if untolerated(self.pool.taints, placement.tolerations):
             return 0
-        offered = {**view.requirements, keys.HOSTNAME: Requirement(frozenset({""}))}
-        types = 0
-        for term in [term.expressions for term in placement.required] or [()]:
-            wanted = merge(placement.selector + term)
-            if not clash(offered, wanted, view.classes.well_known):
-                types |= view.classes.suiting(wanted) & view.classes.on_offer(wanted) if per_type else -1
-        return types & view.table.everything
+        terms = [term.expressions for term in placement.required] or [()]
+        return union(self._passing(placement.selector + term, per_type) for term in terms)
+
+    def _passing(self, expressions: Selector, per_type: bool) -> int:
+        view, wanted = self.view, merge(expressions)
+        if clash({**view.requirements, keys.HOSTNAME: Requirement(frozenset({""}))}, wanted, view.classes.well_known):
+            return 0
+        return view.classes.suiting(wanted) & view.classes.on_offer(wanted) if per_type else view.table.everything
+
+    def as_left(self, pod: Pod, *, per_type: bool) -> Pod:
+        """A DaemonSet's pod as the next NodePool finds it: Karpenter drops for good each term that fails here."""
+        placement, terms = pod.placement, pod.placement.required
+        if len(terms) < 2 or untolerated(self.pool.taints, placement.tolerations):
+            return pod
+        while len(terms) > 1 and self.view.types & ~self._passing(placement.selector + terms[0].expressions, per_type):
+            terms = terms[1:]
+        return replace(pod, placement=replace(placement, required=terms))

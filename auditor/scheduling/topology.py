@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from auditor.model import keys
-from auditor.model.bits import Counts
-from auditor.model.pod import PodTerm, Spread
+from auditor.model.bits import Counts, lowest
+from auditor.model.pod import Pod, PodTerm, Spread
 from auditor.model.requirements import ANYTHING, Requirement
-from auditor.model.taints import untolerated
+from auditor.model.taints import Toleration, untolerated
 from auditor.nodes.pools import PoolView
 from auditor.scheduling.census import Standing
 from auditor.scheduling.domains import Group, HostGroup, Kind, LabelGroup
@@ -38,11 +38,12 @@ class PoolDomains:
             self._by_key[key] = [(view, view.domains(key)) for view in self._views]
         return self._by_key[key]
 
-    def known(self, key: str, need: Need, honors_taints: bool) -> set[str]:
+    def known(self, key: str, tolerations: Sequence[Toleration] | None) -> set[str]:
+        """Those of the NodePools whose taints are tolerated, soft ones included; of all if taints are ignored."""
         return {
             domain
             for view, domains in self.by_pool(key)
-            if not (honors_taints and untolerated(view.pool.taints, need.tolerations, soft=True))
+            if tolerations is None or not untolerated(view.pool.taints, tolerations, soft=True)
             for domain in domains
         }
 
@@ -53,6 +54,13 @@ class Topology:
         self._domains = domains
         self._groups: dict[object, HostGroup | LabelGroup] = {}
         self._counting: dict[Counts, list[Group]] = {}
+        self._first_holders: dict[Counts, Pod] = {}
+
+    def announce(self, pod: Pod, standing: Standing) -> None:
+        """A Pending pod's anti-affinity binds others before it has a place. Announce all, oldest first, then ask."""
+        for holders in standing.holds:
+            if holders not in self._first_holders:
+                self._first_holders[holders] = self._first_holder(holders) or pod
 
     def rules(self, stage: Stage, standing: Standing) -> Rules:
         """A group counts only the pods that are placed after it was first asked for."""
@@ -61,10 +69,12 @@ class Topology:
         wanted += [("spread", counts[each.pods], each.key, each) for each in stage.spreads]
         wanted += [("affinity", counts[each.pods], each.key, each) for each in stage.affinity]
         wanted += [("anti-affinity", counts[each.pods], each.key, each) for each in stage.anti_affinity]
-        wanted += [("anti-affinity", holders, key, None) for holders, key in standing.kept_from]
+        wanted += [
+            ("anti-affinity", holders, key, None) for holders, key in standing.kept_from if self._first_holder(holders)
+        ]
         rules = Rules([], [], {})
         for kind, bound, key, source in wanted:
-            group = self._group(kind, bound, key, source if isinstance(source, Spread) else None, need)
+            group = self._group(kind, bound, key, source, need)
             rules.sources[group] = source
             if isinstance(group, HostGroup):
                 rules.on_hosts.append((group, bound in standing.counted_in))
@@ -82,18 +92,33 @@ class Topology:
             for group in self._counting.get(counts, ()):
                 group.record_on_host(host)
 
-    def _group(self, kind: Kind, bound: Counts, key: str, spread: Spread | None, need: Need) -> HostGroup | LabelGroup:
+    def _first_holder(self, holders: Counts) -> Pod | None:
+        """The pod from which Karpenter first reads an anti-affinity: a bound one, else the oldest that is Pending."""
+        if holders not in self._first_holders and (hosts := holders.above(0)):
+            pods = (resident.pod for resident in self._fleet.hosts[lowest(hosts)].residents)
+            self._first_holders[holders] = next(
+                pod for pod in pods if holders in self._fleet.census.standing(pod).holds
+            )
+        return self._first_holders.get(holders)
+
+    def _group(
+        self, kind: Kind, bound: Counts, key: str, source: Spread | PodTerm | None, need: Need
+    ) -> HostGroup | LabelGroup:
+        """Rules that Karpenter cannot tell apart share the group of the first pod that asked, with its minDomains."""
+        spread = source if isinstance(source, Spread) else None
         identity: object = (kind, bound, key)
         if spread:
-            identity = (bound, key, spread.max_skew, spread.min_domains, spread.honors_affinity, spread.honors_taints)
-            identity = (identity, need.node_filter)
+            identity = (bound, key, spread.max_skew, spread.honors_affinity, spread.honors_taints, need.node_filter)
         group = self._groups.get(identity)
         if group is None:
             if key == keys.HOSTNAME:
                 group = HostGroup(kind, self._fleet, bound, spread, need)
             else:
-                known = self._domains.known(key, need, bool(spread and spread.honors_taints))
-                group = LabelGroup(kind, key, self._fleet, bound, spread, need, known)
+                holder = None if source else self._first_holders[bound]
+                # Affinity has no taint policy, and Karpenter reads none as Honor, with the first pod's tolerations.
+                tolerations = holder.placement.tolerations if holder else need.tolerations
+                known = self._domains.known(key, None if spread and not spread.honors_taints else tolerations)
+                group = LabelGroup(kind, key, self._fleet, bound, spread, need, known, holder)
             self._groups[identity] = group
             self._counting.setdefault(bound, []).append(group)
         return group

@@ -1,0 +1,127 @@
+"""Behaviour of Karpenter and kube-scheduler that only running them brought to light."""
+
+import pytest
+
+from tests.conformance.markets import market
+from tests.nodes.objects import (
+    DEDICATED,
+    GPU,
+    TOLERATE_ALL,
+    affinity,
+    among,
+    app,
+    check,
+    daemon,
+    manifest,
+    node,
+    node_class,
+    overlay,
+    pool,
+)
+
+ZONE = "topology.kubernetes.io/zone"
+CAPACITY_TYPE = "karpenter.sh/capacity-type"
+TYPE = "node.kubernetes.io/instance-type"
+SMALL = {"cpu": "100m"}
+
+
+def pool_of(*requirements, name="gpu", taints=(), **spec):
+    result = pool(taints=taints, **spec)
+    result["metadata"]["name"] = name
+    result["spec"]["template"]["spec"]["requirements"] = list(requirements)
+    return result
+
+
+def zonal(kind, selected):
+    term = {"topologyKey": ZONE, "labelSelector": {"matchLabels": {"app": selected}}}
+    return {kind: {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
+
+
+def agent(cpu, **pod_spec):
+    return daemon("agent", "example/agent", {"resources": {"requests": {"cpu": cpu}}}, **pod_spec)
+
+
+def running(name, cpu):
+    container = {"name": "main", "image": "example/app", "resources": {"requests": {"cpu": cpu}}}
+    return manifest("v1", "Pod", name, "default", spec={"nodeName": "server", "containers": [container]})
+
+
+@pytest.mark.parametrize(("tolerations", "verdict"), [([], "pending"), ([TOLERATE_ALL], "schedulable")])
+def test_a_pods_anti_affinity_leaves_others_only_the_zones_of_pools_that_it_tolerates(tolerations, verdict):
+    loner = app({"cpu": "999"}, name="loner", tolerations=tolerations, affinity=zonal("podAntiAffinity", "app"))
+    words = ["whose taints"] if verdict == "pending" else []
+    check(node_class(), pool(taints=[DEDICATED]), app(SMALL), loner).expect(verdict, *words)
+
+
+@pytest.mark.parametrize("kind", ["podAffinity", "podAntiAffinity"])
+def test_a_soft_taint_takes_a_pools_zones_from_a_zonal_affinity(kind):
+    soft = pool(taints=[DEDICATED | {"effect": "PreferNoSchedule"}])
+    check(node_class(), soft, app(SMALL, tolerations=[])).expect("schedulable")
+    check(node_class(), soft, app(SMALL, tolerations=[], affinity=zonal(kind, "app"))).expect("pending", "whose taints")
+
+
+def test_the_anti_affinity_of_a_pod_that_karpenter_rejects_binds_nobody():
+    rejected = {"kubernetes.io/hostname": "x"}
+    loner = app(SMALL, name="loner", tolerations=[], nodeSelector=rejected, affinity=zonal("podAntiAffinity", "app"))
+    check(node_class(), pool(taints=[DEDICATED]), app(SMALL), loner).expect("schedulable")
+
+
+@pytest.mark.parametrize(("other", "verdict"), [("reserved", "pending"), ("spot", "schedulable")])
+def test_min_values_on_capacity_type_counts_only_those_on_offer(other, verdict):
+    both = pool_of(among(CAPACITY_TYPE, other, "on-demand") | {"minValues": 2})
+    check(node_class(), both, app(SMALL)).expect(verdict, *["refuses that NodeClaim"] * (verdict == "pending"))
+
+
+@pytest.mark.parametrize(("policy", "nodes"), [("Strict", 0), ("BestEffort", 1)])
+def test_a_static_pool_short_of_min_values_launches_nothing(policy, nodes):
+    static = pool_of(among(TYPE, "m5.large", "m5.nonsense") | {"minValues": 2}, replicas=1)
+    assert check(node_class(), static, app(SMALL), karpenter_settings={"MIN_VALUES_POLICY": policy}).nodes == nodes
+
+
+def test_min_values_must_hold_among_the_sixty_cheapest_types_where_prices_are_known():
+    varied = pool_of({"key": "karpenter.k8s.aws/instance-cpu", "operator": "Exists", "minValues": 8})
+    check(node_class(), varied, app(SMALL), catalog=market("us-east-1").catalog).expect("pending", "60 cheapest")
+    check(node_class(), varied, app(SMALL)).expect("schedulable")
+
+
+@pytest.mark.parametrize(("first_weight", "launched"), [(100, "m5.large"), (1, "m5.xlarge")])
+def test_a_daemon_sets_term_that_fails_on_a_heavier_pool_is_lost_for_the_lighter(first_weight, launched):
+    pools = [
+        pool_of(among(TYPE, "c5.large"), name="other", weight=first_weight),
+        pool_of(among(TYPE, "m5.large", "m5.xlarge"), weight=50),
+    ]
+    terms = affinity(among("karpenter.sh/nodepool", "gpu"), among("kubernetes.io/arch", "arm64"))
+    workload = app({"cpu": "1900m"}, nodeSelector={"karpenter.sh/nodepool": "gpu"})
+    checked = check(node_class(), pools, agent("100m", affinity=terms), workload)
+    assert [each.instance_type for each in checked.result.nodes] == [launched]
+    checked.expect("pending" if launched == "m5.large" else "schedulable")
+
+
+def test_overlays_conflict_on_a_type_that_no_subnet_offers():
+    subnets = [{"id": "subnet-1", "zone": "us-east-1e", "zoneID": "use1-az3"}]
+    overlays = [overlay({GPU: 1}, name) for name in ("a", "b")]
+    overlays[0]["spec"]["requirements"] = [among(TYPE, "g6f.large")]
+    checked = check(node_class() | {"status": {"subnets": subnets}}, pool("m4.large"), overlays, app(SMALL))
+    assert checked.result.invalid == ("NodeOverlay/a",)
+
+
+@pytest.mark.parametrize(("priority", "verdict"), [("system-node-critical", "schedulable"), ("", "pending")])
+def test_a_daemon_set_evicts_to_get_onto_a_full_node(priority, verdict):
+    full = [node(), running("a", "16"), running("b", "16")]
+    checked = check(full, agent("1", priorityClassName=priority), app({"cpu": "15"})).expect(verdict)
+    assert ("preemption" in checked.findings) == bool(priority)
+
+
+def test_a_waiting_daemon_set_takes_room_that_an_eviction_frees():
+    urgent = app({"cpu": "16"}, name="urgent", priorityClassName="system-cluster-critical")
+    ordered = app({"cpu": "16"}, affinity={"podAffinity": _beside("agent")})
+    checked = check(node(), running("big", "32"), agent("1"), urgent, ordered)
+    assert (checked.workloads["urgent"].verdict, checked.app.verdict) == ("schedulable", "pending")
+    ordered = app({"cpu": "15"}, affinity={"podAffinity": _beside("agent")})
+    check(node(), running("big", "32"), agent("1"), urgent, ordered).expect("schedulable")
+
+
+def _beside(selected):
+    term = {"topologyKey": "kubernetes.io/hostname", "namespaces": ["kube-system"]}
+    selector = {"labelSelector": {"matchLabels": {"app": selected}}}
+    return {"requiredDuringSchedulingIgnoredDuringExecution": [term | selector]}
