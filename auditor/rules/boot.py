@@ -392,8 +392,8 @@ _CLAIMS = (
         {
             "unpublished": "A node runs a DRA driver, but its ResourceSlices are not in the input, so it is not known "
             "whether it has devices for the pod's claim.",
-            "no-library": "The selectors of a resource claim are CEL, which needs the extra: pip install "
-            "'auditor[dra]'.",
+            "no-library": "The selectors of a resource claim are CEL, which needs the dra extra: pip install "
+            "cel-expr-python.",
             "unsupported": "A selector of {subject} could not be evaluated for the pod's claim: {cause}.",
             "search": "The pod's claims can be combined in too many ways to try them all.",
         },

@@ -346,7 +346,7 @@ def test_without_the_library_the_verdict_is_unknown_and_names_the_extra(monkeypa
     monkeypatch.setitem(sys.modules, "cel_expr_python", None)
     monkeypatch.setattr(cel, "_environment", cel._environment.__wrapped__)
     monkeypatch.setattr(cel, "_compile", cel._compile.__wrapped__)
-    check(SERVER, template(exactly()), claimant()).expect("unknown", "auditor[dra]")
+    check(SERVER, template(exactly()), claimant()).expect("unknown", "dra extra")
 
 
 def test_a_refused_class_is_not_assumed_to_be_elsewhere():
