@@ -21,12 +21,10 @@ from auditor.prediction.supply import Supply
 from auditor.prediction.world import World
 from auditor.scheduling.binder import Binder
 from auditor.scheduling.devices import DeviceAllocator
+from auditor.scheduling.fleet import require_room_for_node
 from auditor.scheduling.planner import Planner
 from auditor.scheduling.round import Round
 from auditor.scheduling.templates import Profile, Template
-
-MOST_STATIC_NODES = 5000
-"""Kubernetes supports no more nodes in a cluster."""
 
 
 class Simulation:
@@ -127,7 +125,9 @@ class Simulation:
     def _launch_static(self, view: PoolView) -> None:
         """Each node is the cheapest that the template allows, with no regard to pods or DaemonSets."""
         pool = view.pool
-        wanted = min(pool.replicas or 0, pool.limits.get("nodes", MOST_STATIC_NODES * ONE) // ONE)
+        replicas = pool.replicas or 0
+        wanted = min(replicas, pool.limits.get("nodes", replicas * ONE) // ONE)
+        require_room_for_node(wanted - 1)
         profile = Template(view, (), {}, per_type=True).start
         for _ in range(wanted - self.world.node_count(view)):
             pick = self._launcher.pick(profile, profile.types, view.min_values)

@@ -33,7 +33,8 @@ _DEVICES = (
         "A Neuron chip is described as a GPU",
         "Karpenter counts aws.amazon.com/neuron from NeuronInfo alone. It launches no such node for a Neuron pod, and "
         "the instance-accelerator labels are missing.",
-        "Declare aws.amazon.com/neuron in a NodeOverlay, select the family by name, and pin a Neuron AMI.",
+        "Run it in a static NodePool or a node group, with a Neuron AMI. Karpenter voids a NodeOverlay that declares "
+        "aws.amazon.com/neuron.",
         "{device} is listed under GpuInfo, and there is no NeuronInfo.",
     ),
     Rule(
@@ -42,7 +43,8 @@ _DEVICES = (
         "An accelerator type describes no accelerator",
         "Karpenter takes it for an ordinary machine: it has no device resource and no device labels, gets the standard "
         "AMI, and may be launched for ordinary pods.",
-        "Declare the devices in a NodeOverlay and pin an AMI; keep the family out of other NodePools.",
+        "Run it in a static NodePool or a node group, with an AMI that has its driver, and keep the family out of "
+        "other NodePools.",
         "It has no accelerator key, though other {category} types have one.",
     ),
     Rule(

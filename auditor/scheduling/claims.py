@@ -4,6 +4,7 @@ from bisect import insort
 from typing import Generic, TypeVar
 
 from auditor.model.bits import lowest, members
+from auditor.scheduling.fleet import require_room_for_node
 from auditor.scheduling.templates import Profile
 
 Owner = TypeVar("Owner")
@@ -60,6 +61,7 @@ class Claims(Generic[Owner]):
                 del by_size[size]
                 self._sizes.remove(size)
         else:
+            require_room_for_node(self._first_bit + len(self.all))
             self.all.append(claim)
             self.everything |= bit
             self.next_bit <<= 1

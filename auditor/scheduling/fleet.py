@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Protocol
 
+from auditor.errors import AuditorError
 from auditor.model import keys
 from auditor.model.bits import mask_of, union
 from auditor.model.pod import Placement, Pod
@@ -14,6 +15,15 @@ from auditor.scheduling.census import Census
 from auditor.scheduling.room import PortUse, Shortages
 
 _OLDER_KEYS = {new: [old for old in keys.RENAMED if keys.RENAMED[old] == new] for new in keys.RENAMED.values()}
+
+MOST_NODES = 50_000
+"""Ten times what Kubernetes supports. Each node has a bit in every mask, so memory grows with the square of this."""
+
+
+def require_room_for_node(nodes: int) -> None:
+    """Refuse to model one more node than these if that would pass the limit."""
+    if nodes >= MOST_NODES:
+        raise AuditorError(f"the input needs more nodes than the limit of {MOST_NODES:,}")
 
 
 class Resident(Protocol):
@@ -84,6 +94,7 @@ class Fleet:
         self._having: dict[tuple[str, int], int] = {}
 
     def add(self, host: Host, *, deleting: bool = False) -> None:
+        require_room_for_node(len(self.hosts))
         host.bit = 1 << len(self.hosts)
         self.hosts.append(host)
         self.everything |= host.bit

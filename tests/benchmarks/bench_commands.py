@@ -1,5 +1,6 @@
 """Whole processes, from start to exit: time and peak memory."""
 
+import compileall
 import os
 import subprocess
 import sys
@@ -101,6 +102,8 @@ def tempting_shapes(folder):
 
 
 def measure():
+    # pandas is timed with the bytecode that pip wrote for it, which an editable install does not get.
+    compileall.compile_dir(ROOT / "auditor", quiet=1)
     with tempfile.TemporaryDirectory() as folder:
         yield from beside_pandas()
         yield from growth(folder)
