@@ -8,6 +8,7 @@ from auditor.model.fact import Fact
 from auditor.model.origin import Document, Origin, Path
 from auditor.model.quantity import parse_quantity
 from auditor.sources.placeholders import placeholder_in
+from auditor.words import nearest
 
 INT32 = 2**31 - 1
 NOT_A_QUANTITY = "must be a quantity, such as 2, 500m or 16Gi"
@@ -225,15 +226,6 @@ def integer_problem(value: object, minimum: int, maximum: int) -> str | None:
     if minimum <= value <= maximum:
         return None
     return f"must be {minimum} or more" if value < minimum and maximum >= INT32 else f"must be {minimum} to {maximum}"
-
-
-def nearest(word: str, options: Collection[str], cutoff: float = 0.75) -> str | None:
-    """The option that the word is likeliest a misspelling of."""
-    from difflib import get_close_matches
-
-    folded = {option.lower(): option for option in sorted(options)}
-    matches = get_close_matches(word[:_LONGEST_QUOTE].lower(), folded, 1, cutoff)
-    return folded[matches[0]] if matches else None
 
 
 def not_among(value: str, options: Collection[str]) -> str:

@@ -115,13 +115,13 @@ def test_retired_objects_are_told_what_replaces_each_field():
         assert advice in messages
     assert "ttlSeconds" not in messages
     served = read(beta, karpenter=(1, 0, 5))
-    assert served.hidden_room
+    assert "only v1 is read" in said(served.hidden_room)
     assert not served.refused
 
 
 def test_a_pool_of_a_foreign_class_is_valid_and_unused():
     (pool,) = read(node_pool("nodeClassRef: {group: karpenter.azure.com, kind: AKSNodeClass, name: a}")).node_pools
-    assert pool.unused.rule == "nodepool-unused"
+    assert "nodepool-unused: NodePool/gpu launches nothing" in said([pool.unused])
 
 
 def test_a_placeholder_in_a_requirement_is_a_doubt_and_leaves_it_out():

@@ -74,6 +74,10 @@ def test_a_spark_pod_template_is_skipped_and_not_refused():
     assert "Spark" in said(cluster.skipped)
 
 
+def test_a_pod_on_a_node_that_the_input_lacks_is_skipped():
+    assert "bound to the node far" in said(read(pod("nodeName: far")).skipped)
+
+
 def test_more_than_a_million_pods_are_refused():
     assert read(deployment(replicas=1_000_000)).workloads[0].replicas == 1_000_000
     with pytest.raises(AuditorError, match=r"Deployment/default/more .* 1,000,000 pods"):

@@ -137,6 +137,12 @@ def test_a_limit_range_refuses_pods_outside_its_bounds(item, resources, message)
     assert message in refusal(deployment(resources=resources), limit_range(item))
 
 
+def test_a_pod_level_limit_fixes_the_pods_requests_before_a_limit_range_adds_to_its_containers():
+    spec = "{resources: {limits: {memory: 1Gi}}, initContainers: [{name: fetch, image: a}]}"
+    written = deployment(spec, "{limits: {cpu: 1}}")
+    assert "than the pod's own 1" in refusal(written, limit_range("{type: Container, default: {cpu: 2}}"))
+
+
 def test_a_runtime_class_adds_overhead_selector_and_tolerations():
     fields = """{handler: a, overhead: {podFixed: {cpu: 1}},
                  scheduling: {nodeSelector: {vm: a}, tolerations: [{operator: Exists}]}}"""
@@ -282,7 +288,8 @@ def test_workloads_that_compete_for_a_quota_are_in_doubt_and_others_are_not():
 
 def test_a_quota_on_cpu_refuses_containers_that_name_none():
     assert "container main does not set it" in refusal(deployment(), quota("{limits.cpu: 8}"))
-    assert read(deployment(), quota("{limits.cpu: 8}", "scopes: [Terminating]")).workloads[0].doubts
+    scoped = quota("{limits.cpu: 8}", "scopes: [Terminating]")
+    assert "may refuse the pods" in said(read(deployment(), scoped).workloads[0].doubts)
 
 
 def test_a_quota_also_refuses_the_replicas_that_an_autoscaler_would_add_beyond_it():

@@ -96,7 +96,12 @@ def test_what_is_absent_refuses_the_pod_only_in_a_whole_cluster(objects, message
     ],
 )
 def test_a_faulty_claim_refuses_the_pod_in_any_cluster(objects):
-    assert only_group(read(USER, *objects)).refusal.rule == "volume-claim-unusable"
+    assert said([only_group(read(USER, *objects)).refusal]).startswith("volume-claim-unusable: The ")
+
+
+def test_a_choice_between_existing_volumes_is_a_doubt():
+    (workload,) = read(USER, claim("storageClassName: ''"), volume(), volume("other", "us-east-1b")).workloads
+    assert "any of several existing volumes" in said(workload.doubts)
 
 
 def test_applying_a_claim_again_leaves_it_bound():

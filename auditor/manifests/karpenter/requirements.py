@@ -1,6 +1,6 @@
 """What NodePools and NodeOverlays share: requirements, the keys that they may name, and lists of resources."""
 
-from auditor.manifests.fields import Field, expected, nearest, not_among
+from auditor.manifests.fields import Field, expected, not_among
 from auditor.manifests.ids import version_of
 from auditor.manifests.selectors import any_in_doubt
 from auditor.manifests.shapes import MapOf, Syntax, quantity, whole
@@ -8,6 +8,7 @@ from auditor.manifests.syntax import LABEL_KEY, LABEL_VALUE
 from auditor.model import keys
 from auditor.model.selectors import Expression, Selector, as_integer
 from auditor.model.settings import Version, format_version
+from auditor.words import nearest
 
 QUANTITY_TEXT = Syntax(
     "a quantity, such as 2, 500m or 16Gi",

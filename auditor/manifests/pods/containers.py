@@ -5,13 +5,14 @@ from functools import lru_cache
 
 from msgspec import Struct
 
-from auditor.manifests.fields import Field, nearest
+from auditor.manifests.fields import Field
 from auditor.manifests.syntax import LABEL_KEY
 from auditor.model import keys
 from auditor.model.origin import NOWHERE, Origin
 from auditor.model.pod import HostPort
 from auditor.model.quantity import ONE, Amount, Resources, is_extended, parse_quantity
 from auditor.sources.placeholders import placeholder_in
+from auditor.words import nearest
 
 _STANDARD = ("cpu", "memory", keys.STORAGE)
 _PROTOCOLS = ("", "TCP", "UDP", "SCTP")

@@ -2,10 +2,11 @@
 
 from collections.abc import Collection, Iterable
 
-from auditor.manifests.fields import Field, nearest, quote
+from auditor.manifests.fields import Field, quote
 from auditor.manifests.pods.containers import ContainerSpec, Demand, pod_total
 from auditor.model.quantity import Amount
 from auditor.sources.placeholders import placeholder_in
+from auditor.words import nearest
 
 _PROBES = ("livenessProbe", "readinessProbe", "startupProbe", "lifecycle")
 
@@ -39,8 +40,7 @@ def check_pod_resources(field: Field, demand: Demand, containers: list[Container
     if "claims" in field:
         field["claims"].refuse("is not allowed for the pod as a whole")
     for name in demand.requests:
-        written = name in field["requests"]
-        entry = field["requests" if written else "limits"][name]
+        entry = field["requests" if name in field["requests"] else "limits"][name]
         if name not in ("cpu", "memory") and not name.startswith("hugepages-"):
             entry.refuse("must be asked for by a container: the pod as a whole takes only cpu, memory and huge pages")
         if needed.get(name, 0) > demand.requests[name]:
@@ -49,9 +49,10 @@ def check_pod_resources(field: Field, demand: Demand, containers: list[Container
             each.demand.limits.get(name, 0) > demand.limits[name] for each in containers if not each.init
         ):
             field["limits"][name].refuse("is less than the limit of a container")
-        if not written and name in needed and name in ("cpu", "memory"):
+    for name in ("cpu", "memory") if demand.limits else ():
+        if name in needed and name not in field["requests"]:
             requests[name] = needed[name]
-            del origins[name]
+            origins.pop(name, None)
     return Demand(requests, demand.limits, origins)
 
 
