@@ -48,6 +48,8 @@ class Census:
 
     def running_by_part(self, identifier: str, blueprint: Blueprint) -> list[list[BoundPod]]:
         """A list for each part, and a last one for the pods that belong to none."""
+        if len(blueprint.parts) == 1 and not blueprint.parts[0].marks:
+            return [self.bound.get(identifier, []), []]
         lists: list[list[BoundPod]] = [[] for _ in range(len(blueprint.parts) + 1)]
         for bound in self.bound.get(identifier, ()):
             lists[blueprint.part_of(bound.pod.labels)].append(bound)

@@ -1,7 +1,7 @@
 """From documents to the cluster that they describe."""
 
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 from auditor.errors import AuditorError
 from auditor.manifests import nodes as node_kinds
@@ -27,6 +27,7 @@ from auditor.model.karpenter import NodeOverlay, NodePool
 from auditor.model.origin import Document, Origin
 from auditor.model.pod import DaemonSet, Workload
 from auditor.model.settings import Settings
+from auditor.words import nearest
 
 _READ: frozenset[Kind] = frozenset(
     {
@@ -149,17 +150,32 @@ def _unread(entry: Entry, decoding: Decoding, census: Census) -> Workload | None
     """Says why an object is not read. It is a workload all the same if it asks for an accelerator."""
     from auditor.manifests.kinds.unknown import unknown_workload
 
-    group, kind = entry.kind
-    field = Field.of(entry.document, entry.id)["apiVersion"]
-    if group in _STOCK_GROUPS and kind in _HOME_GROUPS and not field.in_doubt():
-        version = f"{_HOME_GROUPS[kind]}/{'v1alpha1' if kind == 'NodeOverlay' else 'v1'}".lstrip("/")
-        decoding.refused.append(field.problem(f"must be {version} for the kind {kind}"))
+    if mistake := _mistaken_kind(entry):
+        decoding.refused.append(mistake)
         return None
     # What it has made is read in its place.
     workload = None if entry.id in census.parents else unknown_workload(entry)
     if workload is None:
-        decoding.skipped.append(Fact("object-not-read", {"kind": kind}, Origin(entry.document), entry.id))
+        decoding.skipped.append(Fact("object-not-read", {"kind": entry.kind[1]}, Origin(entry.document), entry.id))
     return workload
+
+
+def _mistaken_kind(entry: Entry) -> Fact | None:
+    """The refusal of a well-known kind that is misspelt, or put in the wrong API group."""
+    group, kind = entry.kind
+    root = Field.of(entry.document, entry.id)
+    if group not in _STOCK_GROUPS or root["apiVersion"].in_doubt():
+        return None
+    if kind in _HOME_GROUPS:
+        version = f"{_HOME_GROUPS[kind]}/{'v1alpha1' if kind == 'NodeOverlay' else 'v1'}".lstrip("/")
+        return root["apiVersion"].problem(f"must be {version} for the kind {kind}")
+    near = _kind_near(kind)
+    return root["kind"].problem(f"is not a kind of this API (did you mean {near}?)") if near else None
+
+
+@lru_cache(maxsize=256)
+def _kind_near(kind: str) -> str | None:
+    return nearest(kind, _HOME_GROUPS, 0.85)
 
 
 def _is_cluster_autoscaler(workload: Workload) -> bool:

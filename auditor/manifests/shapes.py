@@ -121,6 +121,8 @@ def some(names: str = "", **others: Shape) -> Some:
 
 def check_shape(field: Field, shape: Shape, hints: dict[str, str] | None = None) -> None:
     """Refuses a value that departs from its shape. `hints` says what became of fields that are no longer known."""
+    if field.reading.document and field.reading.document.live:
+        return
     found: list[tuple[Path, Any, str | dict[str, Shape]]] = []
     _compare(field.value, shape, (), found)
     problems = []
@@ -144,10 +146,8 @@ def check_shape(field: Field, shape: Shape, hints: dict[str, str] | None = None)
 
 def _is_mistake(place: Field, known: dict[str, Shape]) -> bool:
     """In what a cluster has stored or a newer release reads, an unknown field is a new one unless it looks misspelt."""
-    reading = place.reading
-    if reading.stored or reading.newer:
-        live = reading.document is not None and reading.document.live
-        return not live and nearest(str(place.path[-1]), known, _SURELY_MISSPELT) is not None
+    if place.reading.stored or place.reading.newer:
+        return nearest(str(place.path[-1]), known, _SURELY_MISSPELT) is not None
     return True
 
 

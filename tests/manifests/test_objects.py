@@ -68,6 +68,12 @@ def test_a_known_kind_under_a_wrong_api_version_is_refused(version, advice):
     assert advice in said(read(deployment() | {"apiVersion": version}).refused)
 
 
+def test_a_misspelt_kind_is_refused_and_real_kinds_near_it_are_not():
+    assert "did you mean NodePool?" in said(read(node_pool() | {"kind": "Nodepool"}).refused)
+    real = ("PodTemplate", "Service", "ServiceAccount", "Endpoints", "Secret", "Binding", "ComponentStatus")
+    assert len(read(*(thing("v1", kind, "a") for kind in real)).skipped) == len(real)
+
+
 def test_a_spark_pod_template_is_skipped_and_not_refused():
     cluster = read(pod("{containers: [{name: spark-kubernetes-executor}]}"))
     assert not cluster.refused
