@@ -12,7 +12,8 @@ from auditor.model.fact import Fact
 from auditor.model.instance import Device, InstanceType
 from auditor.results.common import SEVERITY_ORDER, Severity
 from auditor.results.diff import Change, ChangeKind
-from auditor.rules.registry import all_rules, enumerate_briefly
+from auditor.rules.registry import all_rules
+from auditor.words import enumerate_briefly
 
 _DEVICE_FIELDS: dict[str, Callable[[Device], object]] = {
     "Name": lambda device: device.name or None,

@@ -10,7 +10,8 @@ from auditor.model.fact import Fact
 from auditor.results.check import CheckResult, PoolResult, WorkloadResult
 from auditor.results.common import Severity
 from auditor.results.diff import Change
-from auditor.rules.registry import all_rules, enumerate_briefly
+from auditor.rules.registry import all_rules
+from auditor.words import enumerate_briefly
 
 _VERDICT_RANK = {"schedulable": 0, "unknown": 1, "partial": 2, "pending": 3}
 

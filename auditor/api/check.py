@@ -16,7 +16,6 @@ from auditor.diagnosis import wording
 from auditor.diagnosis.review import Remark, Review
 from auditor.errors import AuditorError
 from auditor.fixes.search import Remedies, find_remedies
-from auditor.manifests.fields import nearest
 from auditor.model.cluster import Cluster
 from auditor.model.pod import Workload
 from auditor.model.settings import format_version
@@ -24,6 +23,7 @@ from auditor.prediction.predictor import Predictor
 from auditor.results.check import CheckResult, SettingsResult
 from auditor.rules.registry import word
 from auditor.sources.inputs import Inputs, collector_paused, read_inputs
+from auditor.words import nearest
 
 
 def check(

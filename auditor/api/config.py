@@ -10,10 +10,10 @@ from msgspec.structs import replace
 
 from auditor.errors import AuditorError
 from auditor.files import read_text
-from auditor.manifests.fields import nearest
 from auditor.results.common import Severity
 from auditor.rules.registry import all_rules
 from auditor.sources.syntax import pasting_hint
+from auditor.words import nearest
 
 FORMAT = 1
 FILE_NAME = "auditor.toml"

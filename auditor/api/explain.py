@@ -1,11 +1,11 @@
 """`auditor.explain`."""
 
-import difflib
 from importlib import import_module
 
 from auditor.errors import AuditorError
 from auditor.results.rules import ExplainResult, RuleInfo
 from auditor.rules.registry import AREAS
+from auditor.words import near
 
 
 def explain(rule: str | None = None) -> ExplainResult:
@@ -27,6 +27,6 @@ def explain(rule: str | None = None) -> ExplainResult:
     if rule in rules:
         return ExplainResult(rules=(rules[rule],))
     spelt = rule.strip("[] ").lower().replace("_", "-")
-    near = difflib.get_close_matches(spelt, rules, cutoff=0.75) or [name for name in rules if spelt and spelt in name]
-    hint = f"did you mean {' or '.join(near[:3])}?" if near else "`auditor explain` lists them all"
+    close = near(spelt, rules) or [name for name in rules if spelt and spelt in name]
+    hint = f"did you mean {' or '.join(close[:3])}?" if close else "`auditor explain` lists them all"
     raise AuditorError(f"no rule has the id {rule!r}; {hint}")

@@ -16,9 +16,9 @@ from auditor.planning.options import best_first
 from auditor.planning.workloads import plan_for_workloads
 from auditor.results.check import CheckResult
 from auditor.results.plan import PlanResult
-from auditor.rules.registry import enumerate_briefly
 from auditor.sources.inputs import inputs_from_text
 from auditor.tables.filters import TypeFilter
+from auditor.words import enumerate_briefly
 
 
 def plan_manifests(manifests: Manifests, catalog: Catalog, wanted: TypeFilter, capacity_type: str | None) -> PlanResult:

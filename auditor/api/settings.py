@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from auditor.errors import AuditorError
-from auditor.manifests.fields import nearest
 from auditor.model.fact import Fact
 from auditor.model.settings import (
     DEFAULT_KUBERNETES,
@@ -17,6 +16,7 @@ from auditor.model.settings import (
     Version,
     format_version,
 )
+from auditor.words import nearest
 
 _NEWEST_KUBERNETES: Version = (1, 37, LATEST_PATCH)
 _OTHER_GATES = ("SpotToSpotConsolidation", "NodeRepair", "CapacityBuffer", "Drift")

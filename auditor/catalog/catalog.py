@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from auditor.errors import AuditorError
 from auditor.model.region import Region
 from auditor.results.common import CatalogInfo
+from auditor.words import enumerate_briefly, near
 
 UNNAMED_REGION = "unknown"
 """The one region of AWS CLI output that does not say where it was asked."""
@@ -51,7 +52,10 @@ class Catalog:
                 places.setdefault(warning, []).extend([region] if region else [])
         return (
             *(f"{name} is missing: {self._missing[name]}" for name in self.missing_regions),
-            *(f"{some(names)}: {warning}" if names else warning for warning, names in places.items()),
+            *(
+                f"{enumerate_briefly(sorted(names))}: {warning}" if names else warning
+                for warning, names in places.items()
+            ),
         )
 
     def region(self, name: str) -> Region:
@@ -80,10 +84,8 @@ class Catalog:
             return
         if name in self._missing:
             raise AuditorError(f"{name} is missing from the catalog ({self.info.description}): {self._missing[name]}")
-        import difflib
-
-        near = difflib.get_close_matches(name.lower(), self.regions, cutoff=0.7) if len(self.regions) > 5 else None
-        hint = f"the nearest are {', '.join(near)}" if near else f"it has {', '.join(self.regions)}"
+        close = near(name, self.regions, 0.7) if len(self.regions) > 5 else None
+        hint = f"the nearest are {', '.join(close)}" if close else f"it has {', '.join(self.regions)}"
         raise AuditorError(
             f"no data for region {name!r} in the catalog ({self.info.description}); {hint}. "
             "For another region, use --from-aws or a snapshot from `auditor collect`"
@@ -91,9 +93,3 @@ class Catalog:
 
     def __repr__(self) -> str:
         return f"<Catalog of {len(self.regions)} regions: {self.info.description}>"
-
-
-def some(names: Iterable[str], most: int = 6) -> str:
-    """The first few names, and how many more there are."""
-    ordered = sorted(names)
-    return ", ".join(ordered[:most]) + (f" and {len(ordered) - most} more" if len(ordered) > most else "")

@@ -5,13 +5,14 @@ from typing import Any
 import msgspec
 
 from auditor.catalog import projection
-from auditor.catalog.catalog import UNNAMED_REGION, Catalog, some
+from auditor.catalog.catalog import UNNAMED_REGION, Catalog
 from auditor.catalog.records import build_region, instance_type, region_of_zone
 from auditor.catalog.snapshot import FORMAT, ZoneRecord
 from auditor.errors import AuditorError
 from auditor.model.instance import InstanceType
 from auditor.model.region import Region
 from auditor.results.common import CatalogInfo
+from auditor.words import enumerate_briefly
 
 COMMAND = "aws ec2 describe-instance-types --output json"
 ANSWER_KEYS = ("InstanceTypes", "InstanceTypeOfferings", "AvailabilityZones")
@@ -104,9 +105,11 @@ class CliOutput:
     def _warnings(self) -> list[str]:
         warnings = []
         if self._unread_keys:
-            warnings.append(f"these keys of the catalog's --query were not understood: {some(self._unread_keys)}")
+            unread = enumerate_briefly(self._unread_keys)
+            warnings.append(f"these keys of the catalog's --query were not understood: {unread}")
         if self._differing:
-            warnings.append(f"the catalog has records that differ, and the first is used: {some(self._differing)}")
+            differing = enumerate_briefly(self._differing)
+            warnings.append(f"the catalog has records that differ, and the first is used: {differing}")
         return warnings
 
     def _by_region(self) -> dict[str, dict[str, set[str]]]:

@@ -52,8 +52,3 @@ class Cause(Struct, frozen=True, eq=False):
 def phrase(rule: str, case: str, **details: object) -> Fact:
     """A part of a rule's message."""
     return Fact(rule, details, case=case)
-
-
-def counted(number: int, noun: str) -> str:
-    """`1 type`, `1,202 types`."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

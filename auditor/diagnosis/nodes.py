@@ -2,7 +2,7 @@
 
 from itertools import islice
 
-from auditor.diagnosis.cause import Cause, Distance, counted
+from auditor.diagnosis.cause import Cause, Distance
 from auditor.diagnosis.shortages import by_importance
 from auditor.diagnosis.spelling import did_you_mean, suggest_key, suggestion
 from auditor.model import keys
@@ -15,6 +15,7 @@ from auditor.model.taints import CORDON, untolerated
 from auditor.prediction.simulation import Simulation
 from auditor.scheduling.fleet import Host
 from auditor.scheduling.neighbours import neighbour_rules
+from auditor.words import counted
 
 # Enough nodes to find a telling example in, however large the cluster.
 _SAMPLE = 200

@@ -2,7 +2,7 @@
 
 from fractions import Fraction
 
-from auditor.diagnosis.cause import counted, phrase
+from auditor.diagnosis.cause import phrase
 from auditor.diagnosis.conflicts import about_types, irreducible
 from auditor.diagnosis.spelling import suggest_key, suggestion
 from auditor.model import keys
@@ -15,6 +15,7 @@ from auditor.model.requirements import merge
 from auditor.model.selectors import Selector
 from auditor.nodes.pools import PoolView
 from auditor.scheduling.templates import Template
+from auditor.words import counted
 
 _RULE = "insufficient-resource"
 

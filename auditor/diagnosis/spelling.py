@@ -5,11 +5,11 @@ from collections.abc import Collection, Iterable
 
 from auditor.catalog.bundled import bundled_type_names
 from auditor.diagnosis.cause import phrase
-from auditor.manifests.fields import nearest
 from auditor.model.fact import Fact
 from auditor.model.requirements import key_of
 from auditor.model.selectors import Expression
 from auditor.nodes.classes import ClassView
+from auditor.words import nearest
 
 _FAMILY = r"[a-z]{1,4}(-[0-9]+tb)?[0-9]{1,2}[a-z]{0,4}(-[a-z0-9]+)?"
 _SIZE = r"(nano|micro|small|medium|large|[0-9]*xlarge|metal(-[0-9]+xl)?)"

@@ -11,9 +11,9 @@ from auditor.model.fact import Fact
 from auditor.model.quantity import ONE, format_quantity
 from auditor.model.requirements import merge
 from auditor.nodes.pools import PoolView
-from auditor.rules.registry import enumerate_briefly
 from auditor.scheduling.templates import Profile
 from auditor.sources.edits import AddDocument, Edit
+from auditor.words import enumerate_briefly
 
 _GATE = "It needs Karpenter's NodeOverlay feature gate, which is alpha and off by default."
 _MOST_OVERLAYS = 4

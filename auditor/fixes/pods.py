@@ -10,8 +10,8 @@ from auditor.model.fact import Fact
 from auditor.model.origin import Origin
 from auditor.model.quantity import MIB, format_quantity, parse_quantity
 from auditor.model.selectors import Expression
-from auditor.rules.registry import enumerate_briefly
 from auditor.sources.edits import Append, Edit, Remove, RenameKey, Set
+from auditor.words import enumerate_briefly
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from auditor.diagnosis.cause import counted
 from auditor.diagnosis.conflicts import about_types
 from auditor.fixes.expressions import admitting, is_entry
 from auditor.fixes.proposal import Intrusion, Proposal, Stuck
@@ -14,6 +13,7 @@ from auditor.model.requirements import merge
 from auditor.model.selectors import Expression
 from auditor.nodes.discovery import label_setter, well_known_equivalent
 from auditor.sources.edits import Append, Edit, Remove, Set
+from auditor.words import counted
 
 _DISK_STEP = 10 * GIB
 _BILLED = "The NodePool may then run more nodes, and cost more."

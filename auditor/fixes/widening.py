@@ -13,7 +13,7 @@ from auditor.model.requirements import key_of, merge, requirement_of
 from auditor.model.selectors import Expression, Selector
 from auditor.nodes.labels import type_labels
 from auditor.nodes.pools import PoolView
-from auditor.rules.registry import enumerate_briefly
+from auditor.words import enumerate_briefly
 
 _MOST_CHANGED = 3
 _MOST_REQUIREMENTS = 12

@@ -8,7 +8,7 @@ from typing import TypeVar
 import click
 
 from auditor.output.escape import one_line, terminal
-from auditor.output.layout import WIDTH, briefly, counted, paragraph, severity_label
+from auditor.output.layout import WIDTH, briefly, paragraph, severity_label
 from auditor.output.problems import (
     Problem,
     at_maximum,
@@ -22,7 +22,8 @@ from auditor.output.problems import (
 )
 from auditor.output.snippets import snippet
 from auditor.results.check import CheckResult, Fix, Place, PoolResult, WorkloadResult
-from auditor.rules.registry import all_rules, enumerate_briefly
+from auditor.rules.registry import all_rules
+from auditor.words import counted, enumerate_briefly
 
 _T = TypeVar("_T")
 _LABELS = {"pending": "PENDING", "partial": "PARTIAL", "unknown": "UNKNOWN", "schedulable": "OK"}

@@ -7,10 +7,11 @@ import click
 
 from auditor.output.check_text import check_text
 from auditor.output.escape import one_line
-from auditor.output.layout import counted, grid, money, paragraph
+from auditor.output.layout import grid, money, paragraph
 from auditor.output.problems import basis, problems, severities, tally
 from auditor.results.check import CheckResult, WorkloadResult
 from auditor.results.runs import CheckRuns, Run
+from auditor.words import counted
 
 _MOST_WORKLOADS = 15
 

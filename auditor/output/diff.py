@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
-from auditor.output.layout import briefly, counted, paragraph, severity_label, where
+from auditor.output.layout import briefly, paragraph, severity_label, where
 from auditor.results.common import Severity
 from auditor.results.diff import Change, DiffResult
-from auditor.rules.registry import enumerate_briefly
+from auditor.words import counted, enumerate_briefly
 
 _MOST_NOTES = 12
 _MOST_PRICE_LINES = 3

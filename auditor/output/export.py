@@ -1,7 +1,8 @@
 """The capability table for a terminal."""
 
-from auditor.output.layout import counted, devices, gibibytes, grid, money, source
+from auditor.output.layout import devices, gibibytes, grid, money, source
 from auditor.results.capabilities import Capability, ExportResult
+from auditor.words import counted
 
 
 def export_table(result: ExportResult, *, per_zone: bool = False) -> str:

@@ -9,16 +9,11 @@ import click
 from auditor.output.escape import one_line
 from auditor.results.capabilities import Capability
 from auditor.results.common import CatalogInfo
-from auditor.rules.registry import enumerate_briefly
+from auditor.words import enumerate_briefly
 
 WIDTH = 110
 _COLOURS = {"error": "red", "warning": "yellow", "info": "cyan"}
 _MOST_REGIONS_NAMED = 3
-
-
-def counted(number: int, noun: str) -> str:
-    """`1 zone`, `1,200 zones`."""
-    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def where(regions: Collection[str]) -> str:

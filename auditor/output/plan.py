@@ -5,9 +5,10 @@ from typing import Annotated
 
 from msgspec import Struct
 
-from auditor.output.layout import counted, grid, money, paragraph, source
+from auditor.output.layout import grid, money, paragraph, source
 from auditor.results.columns import meaning
 from auditor.results.plan import Option, PlanResult, QuotaNeed, RegionPlan, Shape
+from auditor.words import counted
 
 _MOST_OPTIONS = 10
 

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
-from auditor.output.layout import counted, money
+from auditor.output.layout import money
 from auditor.results.check import CheckResult, Finding, Fix, Place, Reason, WorkloadResult
 from auditor.results.common import SEVERITY_ORDER, Severity
 from auditor.results.runs import Run
-from auditor.rules.registry import enumerate_briefly
+from auditor.words import counted, enumerate_briefly
 
 _REGION_SOURCES = {"config": " (from the config)", "manifests": " (from the manifests)", "default": " (the default)"}
 

@@ -7,7 +7,7 @@ from auditor.model.region import Region
 from auditor.nodes.labels import is_discovered
 from auditor.planning.options import offered_zones, option_of, shape_of, thrift
 from auditor.results.plan import Option, RegionPlan, Status
-from auditor.rules.registry import enumerate_briefly
+from auditor.words import enumerate_briefly
 
 
 def plan_for_gpus(region: Region, matching: Mapping[InstanceType, int], gpus: int, capacity_type: str) -> RegionPlan:

@@ -1,16 +1,14 @@
 """Finds rules by id, and words facts."""
 
-from collections.abc import Collection
 from functools import cache
 from importlib import import_module
 
 from auditor.model.fact import Fact
 from auditor.rules.rule import Rule
+from auditor.words import enumerate_briefly
 
 AREAS = ("catalog", "scheduling", "pools", "inputs", "manifests", "boot")
 """The modules of this package that hold a tuple `RULES`."""
-
-_LONGEST_LIST = 6
 
 
 @cache
@@ -22,14 +20,6 @@ def all_rules() -> dict[str, Rule]:
             if found.setdefault(rule.id, rule) is not rule:
                 raise ValueError(f"two rules have the id {rule.id}")
     return found
-
-
-def enumerate_briefly(items: Collection[object]) -> str:
-    """`a, b and c`, or the first few and a count of the rest."""
-    words = sorted(map(str, items)) if isinstance(items, set | frozenset) else [str(item) for item in items]
-    if len(words) > _LONGEST_LIST:
-        words[_LONGEST_LIST - 1 :] = [f"{len(words) - _LONGEST_LIST + 1:,} more"]
-    return f"{', '.join(words[:-1])} and {words[-1]}" if len(words) > 1 else "".join(words) or "none"
 
 
 def word(fact: Fact) -> str:

@@ -1,6 +1,5 @@
 """Narrows instance types by what a person would ask for."""
 
-import difflib
 import math
 import re
 from collections.abc import Callable, Collection, Iterable
@@ -10,6 +9,7 @@ from msgspec import Struct
 from auditor.errors import AuditorError
 from auditor.model.instance import InstanceType
 from auditor.nodes.labels import kebab
+from auditor.words import near
 
 _MEMORY = re.compile(r"([0-9]{1,9}(?:\.[0-9]{1,9})?) ?(|gb?|gib?|mib?)", re.IGNORECASE)
 _ARCHITECTURES = {"amd64": "amd64", "x86_64": "amd64", "arm64": "arm64", "aarch64": "arm64"}
@@ -83,8 +83,8 @@ class TypeFilter(Struct, frozen=True, kw_only=True):
 
 
 def _complaint(what: str, name: str, known: set[str]) -> str:
-    near = difflib.get_close_matches(name, sorted(known), cutoff=0.5)
-    return f"the catalog has no {what} named {name!r}" + (f"; the nearest are {', '.join(near)}" if near else "")
+    close = near(name, known, 0.5)
+    return f"the catalog has no {what} named {name!r}" + (f"; the nearest are {', '.join(close)}" if close else "")
 
 
 def _memory_test(text: str) -> Callable[[int], bool]:

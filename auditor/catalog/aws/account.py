@@ -1,6 +1,5 @@
 """One AWS account, seen through boto3's ordinary configuration. Every call that we make goes through here."""
 
-import difflib
 import os
 import threading
 from collections.abc import Callable, Iterator
@@ -16,6 +15,7 @@ from botocore.exceptions import ClientError
 from auditor.catalog.aws import ec2_xml
 from auditor.catalog.aws.failures import NO_CREDENTIALS, THROTTLED, CallFailed, explain
 from auditor.errors import AuditorError
+from auditor.words import near
 
 Record = dict[str, Any]
 
@@ -126,8 +126,8 @@ class Account:
         """A remark on a name that botocore has never heard of. It may still be a region that opened later."""
         if region in self._known_regions:
             return None
-        near = difflib.get_close_matches(region.lower(), self._known_regions, n=2)
-        return "no such region is known" + (f"; did you mean {' or '.join(near)}?" if near else "")
+        close = near(region, self._known_regions, 0.6, 2)
+        return "no such region is known" + (f"; did you mean {' or '.join(close)}?" if close else "")
 
     @cached_property
     def _known_regions(self) -> list[str]:

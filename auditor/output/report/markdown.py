@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from auditor.output.diff import News
 from auditor.output.escape import markdown
-from auditor.output.layout import briefly, counted, devices, gibibytes, money, source, where
+from auditor.output.layout import briefly, devices, gibibytes, money, source, where
 from auditor.output.report.view import View
+from auditor.words import counted
 
 # GitHub links a bare address even when all its markup is escaped.
 _ADDRESS = re.compile(r"(?<=www)\.|:(?=//)", re.IGNORECASE)

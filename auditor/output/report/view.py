@@ -7,10 +7,9 @@ from msgspec import Struct
 
 from auditor.output.audit import by_rule
 from auditor.output.diff import as_news, cautions
-from auditor.output.layout import counted
 from auditor.results.capabilities import Capability
 from auditor.results.report import Availability, ReportResult
-from auditor.rules.registry import enumerate_briefly
+from auditor.words import counted, enumerate_briefly
 
 _LEADING_NEWS = 6
 _MOST_LEADING_NEWS = 12
