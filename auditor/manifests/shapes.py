@@ -16,7 +16,6 @@ from auditor.manifests.fields import (
     Refusal,
     expected,
     integer_problem,
-    nearest,
     not_among,
     quote,
     spell_path,
@@ -25,6 +24,7 @@ from auditor.manifests.fields import (
 from auditor.model.origin import Path
 from auditor.model.quantity import parse_quantity
 from auditor.sources.placeholders import placeholder_in
+from auditor.words import nearest
 
 Shape = Any
 Check = Callable[[Any], str | None]
