@@ -36,7 +36,7 @@ demo-collect: install
 # Check
 
 test: install
-	PATH="$$PATH:$(TOOLS)/helpers/bin" $(BIN)/pytest --numprocesses auto
+	PATH="$$PATH:$(TOOLS)/helpers/bin" $(BIN)/pytest --numprocesses auto --all-rules-fire
 
 lint: install
 	$(BIN)/ruff check .
@@ -61,6 +61,7 @@ bench: install oracle
 
 docs: install
 	$(BIN)/python -m tests.generate_docs
+	$(BIN)/python -m tests.surface
 
 report: install
 	$(BIN)/python -m tests.sample_report

@@ -7,9 +7,12 @@ import os
 import stat
 import sys
 import zlib
+from collections.abc import Iterator, Mapping
 from typing import IO, NamedTuple
 
 from auditor.errors import AuditorError
+
+FilePath = str | os.PathLike[str]
 
 MAX_BYTES = 2 << 30
 TOO_LARGE = "the input is larger than the limit of 2 GiB (after decompression)"
@@ -36,19 +39,26 @@ class Decoded(NamedTuple):
     compressed: bool
 
 
-def read_text(path: str | os.PathLike[str]) -> str:
+def file_name(path: FilePath) -> str:
+    """The path as text. An empty one is most often a variable that was not set, and must not stand for a default."""
+    name = os.fspath(path)
+    if not name or "\0" in name:
+        raise AuditorError(f"{name!r} is not a path")
+    try:
+        name.encode()
+    except UnicodeEncodeError:
+        raise AuditorError("the name is not valid UTF-8, so no result could name the file; rename it", name) from None
+    return name
+
+
+def read_text(path: FilePath) -> str:
     """The text of a file in UTF-8, UTF-16 or UTF-32, gzipped or not. `-` is standard input."""
     return read_decoded(path).text
 
 
-def decode_text(data: bytes, name: str) -> str:
-    """As `read_text`, for bytes in hand. Errors name `name`."""
-    return _decode_stream(io.BytesIO(data), name, MAX_BYTES).text
-
-
-def read_decoded(path: str | os.PathLike[str], limit: int = MAX_BYTES) -> Decoded:
+def read_decoded(path: FilePath, limit: int = MAX_BYTES) -> Decoded:
     """As `read_text`, and says how the text was stored. `limit` is what is left of `MAX_BYTES`."""
-    name = os.fspath(path)
+    name = file_name(path)
     try:
         if name == STDIN:
             if sys.stdin is None:
@@ -138,30 +148,46 @@ def _encoding_of(data: bytes, name: str) -> str:
     raise AuditorError("binary data, not text", name)
 
 
-def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
+def write_atomically(path: FilePath, content: bytes) -> None:
     """Replace the file with `content` whole, or leave it as it was."""
-    try:
-        if os.path.exists(path) and not os.path.isfile(path):
-            # A pipe or device, such as /dev/stdout, must be written to and not replaced.
-            with open(path, "wb") as stream:
-                stream.write(content)
-        else:
-            _replace(os.path.realpath(path), content)
-    except OSError as error:
-        raise AuditorError(f"cannot write: {error.strerror or error}", os.fspath(path)) from error
+    write_together({file_name(path): content})
 
 
-def _replace(target: str, content: bytes) -> None:
-    folder, name = os.path.split(target)
-    scratch = os.path.join(folder, f".{name[:100]}.{os.urandom(6).hex()}.tmp")
+def write_together(contents: Mapping[str, bytes]) -> None:
+    """As `write_atomically`, and no file is replaced until all have been written, so a full disk mixes no versions."""
+    drafts: dict[str, str] = {}
     try:
-        with open(scratch, "xb") as stream:
-            with contextlib.suppress(FileNotFoundError):
-                os.chmod(scratch, stat.S_IMODE(os.stat(target).st_mode))
-            stream.write(content)
-            stream.flush()
-            os.fsync(stream.fileno())
-        os.replace(scratch, target)
+        for name, content in contents.items():
+            with _writing(name):
+                if os.path.exists(name) and not os.path.isfile(name):
+                    # A pipe or device, such as /dev/stdout, must be written to and not replaced.
+                    with open(name, "wb") as stream:
+                        stream.write(content)
+                else:
+                    folder, base = os.path.split(os.path.realpath(name))
+                    drafts[name] = os.path.join(folder, f".{base[:50]}.{os.urandom(6).hex()}.tmp")
+                    _write_draft(drafts[name], name, content)
+        for name, draft in drafts.items():
+            with _writing(name):
+                os.replace(draft, os.path.realpath(name))
     finally:
+        for draft in drafts.values():
+            with contextlib.suppress(OSError):
+                os.unlink(draft)
+
+
+@contextlib.contextmanager
+def _writing(name: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise AuditorError(f"cannot write: {error.strerror or error}", name) from error
+
+
+def _write_draft(draft: str, target: str, content: bytes) -> None:
+    with open(draft, "xb") as stream:
         with contextlib.suppress(FileNotFoundError):
-            os.unlink(scratch)
+            os.chmod(draft, stat.S_IMODE(os.stat(target).st_mode))
+        stream.write(content)
+        stream.flush()
+        os.fsync(stream.fileno())

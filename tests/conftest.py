@@ -19,6 +19,17 @@ os.environ.update(
 )
 
 
+def pytest_addoption(parser):
+    parser.addoption("--all-rules-fire", action="store_true", help="fail unless every rule fires in some test")
+
+
+def pytest_configure(config):
+    if config.getoption("--all-rules-fire"):
+        from tests.fired_rules import FiredRules
+
+        config.pluginmanager.register(FiredRules())
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of specs, cases and public data beside the project."""

@@ -1,29 +1,34 @@
 """`make docs`: writes the pages and JSON Schemas that follow from the code."""
 
+import inspect
 import json
 from itertools import groupby
 from pathlib import Path
 
+import click
 import msgspec
 
 import auditor
+from auditor import records
+from auditor.cli.exit_codes import MEANINGS
 from auditor.output.escape import markdown
 from auditor.output.plan import PlanRow
 from auditor.results.capabilities import Capability
 from auditor.results.columns import columns_of
+from tests.surface import commands
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 NOTICE = "<!-- Written by `make docs`. Change the code, not this page. -->"
 
 RESULTS = {
-    "audit": auditor.AuditResult,
-    "check": auditor.CheckResult,
-    "check-runs": auditor.CheckRuns,
-    "diff": auditor.DiffResult,
-    "explain": auditor.ExplainResult,
-    "export": auditor.ExportResult,
-    "plan": auditor.PlanResult,
-    "report": auditor.ReportResult,
+    "audit": records.AuditResult,
+    "check": records.CheckResult,
+    "check-runs": records.CheckRuns,
+    "diff": records.DiffResult,
+    "explain": records.ExplainResult,
+    "export": records.ExportResult,
+    "plan": records.PlanResult,
+    "report": records.ReportResult,
 }
 
 RULES_OPENING = """\
@@ -44,6 +49,10 @@ CAPABILITIES_OPENING = """\
 `auditor export`, `report.csv` and `auditor.capability_table()` have a row for each region and instance type. With
 `--per-zone`, `zones` holds one zone and `spot_price` is that zone's. What Karpenter believes is given for its newest
 supported release, with an AL2023 node class, default settings and no NodeOverlay."""
+
+COMMANDS_OPENING = """\
+`auditor COMMAND --help` prints the same text. Results go to standard output, and progress, warnings and errors to
+standard error. Colour is for terminals, and yields to `NO_COLOR`."""
 
 
 def prose(text):
@@ -81,6 +90,25 @@ def columns_page():
     return "\n\n".join(parts) + "\n"
 
 
+def command_section(name, command):
+    context = click.Context(command, info_name=f"auditor {name}")
+    usage = " ".join([context.info_name, *command.collect_usage_pieces(context)])
+    rows = []
+    for flag, meaning in (each.get_help_record(context) for each in command.params if isinstance(each, click.Option)):
+        cells = (f"`{flag}`", " ".join(meaning.split()))
+        rows.append("| " + " | ".join(cell.replace("|", r"\|").replace("$", r"\$") for cell in cells) + " |")
+    table = "\n".join(["| Flag | Meaning |", "|---|---|", *rows])
+    return [f"## {name}", f"    {usage}", inspect.cleandoc(command.help), table]
+
+
+def commands_page():
+    parts = [NOTICE, "# Commands", COMMANDS_OPENING]
+    for name, command in commands().items():
+        parts += command_section(name, command)
+    codes = [f"| {code.value} | {meaning} |" for code, meaning in MEANINGS.items()]
+    return "\n\n".join([*parts, "## Exit codes", "\n".join(["| Code | Meaning |", "|---|---|", *codes])]) + "\n"
+
+
 def schema(result):
     described = {"$schema": "https://json-schema.org/draft/2020-12/schema", **msgspec.json.schema(result)}
     for definition in described["$defs"].values():
@@ -94,7 +122,7 @@ def schema(result):
 def generated():
     """The text of each generated file, by its path under docs/."""
     schemas = {f"schemas/{name}.json": schema(result) for name, result in RESULTS.items()}
-    return {"rules.md": rules_page(), "columns.md": columns_page(), **schemas}
+    return {"commands.md": commands_page(), "rules.md": rules_page(), "columns.md": columns_page(), **schemas}
 
 
 if __name__ == "__main__":

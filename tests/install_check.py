@@ -18,8 +18,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 BESIDE_THE_SOURCE = {".gitignore", "LICENSE", "NOTICE", "PKG-INFO", "README.md", "pyproject.toml"}
-# moto needs newer releases of boto3 than we do, and the rest take long and use no dependency in a way of their own.
-NOT_AT_THE_FLOOR = ("-k", "not moto", "--ignore=tests/conformance", "--ignore=tests/test_cases.py")
+LINTERS = ("import-linter", "mypy", "pandas-stubs", "ruff", "types-")
 
 CLAIMS = """\
 apiVersion: v1
@@ -124,7 +123,7 @@ def check_commands(environment, clone):
 def check_floors(scratch, clone, wheel):
     project = tomllib.loads((clone / "pyproject.toml").read_text())["project"]
     extras = dict(project["optional-dependencies"])
-    for_tests = [name for name in extras.pop("dev") if name.startswith(("pytest", "hypothesis", "json", "markdown"))]
+    for_tests = [name for name in extras.pop("dev") if not name.startswith(LINTERS)]
     floors = [name.replace(">=", "==") for name in project["dependencies"]]
     environment = Environment(sys.executable, scratch)
     environment.install(wheel, *floors)
@@ -133,7 +132,7 @@ def check_floors(scratch, clone, wheel):
     # The tests import the clone, and their subprocesses must too.
     environment.install("--editable", clone, *floors, *for_tests)
     assert environment.claimant()["verdict"] == "schedulable"
-    tested = run(environment.bin / "pytest", "--quiet", "--numprocesses=auto", *NOT_AT_THE_FLOOR, cwd=clone)
+    tested = run(environment.bin / "pytest", "--quiet", "--numprocesses=auto", "--tb=short", cwd=clone)
     print(f"ok: {environment.name} with {' '.join(floors)}: {tested.splitlines()[-1]}")
 
 

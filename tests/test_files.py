@@ -6,15 +6,16 @@ import sys
 import pytest
 
 from auditor.errors import AuditorError
-from auditor.files import decode_text, read_decoded, read_text, write_atomically
+from auditor.files import read_decoded, read_text, write_atomically
 
 TEXT = "# größe 日本語\r\nkind: Pod\n"
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
-def test_text_reads_the_same_however_it_was_saved(encoding, pack):
-    assert decode_text(pack(TEXT.encode(encoding)), "a") == TEXT
+def test_text_reads_the_same_however_it_was_saved(tmp_path, encoding, pack):
+    (tmp_path / "a").write_bytes(pack(TEXT.encode(encoding)))
+    assert read_text(tmp_path / "a") == TEXT
 
 
 @pytest.mark.parametrize(
@@ -28,9 +29,10 @@ def test_text_reads_the_same_however_it_was_saved(encoding, pack):
         (b"\x1f\x8b" + b"junk" * 9, "truncated or damaged"),
     ],
 )
-def test_what_is_not_text_is_refused_with_its_cause(data, message):
+def test_what_is_not_text_is_refused_with_its_cause(tmp_path, data, message):
+    (tmp_path / "a").write_bytes(data)
     with pytest.raises(AuditorError, match=message):
-        decode_text(data, "a")
+        read_text(tmp_path / "a")
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from msgspec.structs import replace
 
 from auditor.anomalies.pair import Pair
-from auditor.anomalies.scan import pools_by_type, serious
+from auditor.anomalies.scan import is_mended, pools_affected, pools_by_type, serious
 from auditor.model.fact import Fact
 from auditor.results.check import CheckResult, PoolResult, WorkloadResult
 from auditor.results.common import Severity
@@ -27,9 +27,10 @@ def with_impact(
         zones.setdefault(f"NodePool/{pool.name}", set()).update(pair.old_zones(pool.zones))
     found = []
     for change in changes:
-        pools = {*new_by_type.get(change.subject, ())}
-        if change.kind != "anomaly-new":
-            pools.update(old_by_type.get(change.subject, ()))
+        if change.kind == "anomaly-new":
+            pools = set(pools_affected(after, change.rule, change.subject))
+        else:
+            pools = {*new_by_type.get(change.subject, ()), *old_by_type.get(change.subject, ())}
         affects = tuple(sorted(pool for pool in pools if not change.zones or zones[pool].intersection(change.zones)))
         severity = "warning" if affects and change.kind == "type-removed" else change.severity
         found.append(replace(change, affects=affects, severity=severity))
@@ -58,7 +59,7 @@ def _pool_changes(pair: Pair, old: PoolResult, new: PoolResult, standing: list[F
         message = f"It can no longer launch anything in {enumerate_briefly(pair.spell(zones))}."
         yield pair.change("nodepool-lost-zone", "warning", pool, message, affects=(pool,), zones=zones)
     for fact in standing:
-        if fact.subject in now and fact.subject not in was:
+        if fact.subject in now and fact.subject not in was and not is_mended(new, fact.rule, fact.subject):
             rule = all_rules()[fact.rule]
             message = f"Now allowed, with an anomaly: {rule.title}."
             yield pair.change(

@@ -6,16 +6,26 @@ from msgspec.structs import replace
 
 from auditor.anomalies.records import record_facts
 from auditor.anomalies.regions import region_facts
+from auditor.model import keys
 from auditor.model.fact import Fact
 from auditor.model.instance import InstanceType
 from auditor.model.region import Region
 from auditor.results.audit import Anomaly
-from auditor.results.check import CheckResult
+from auditor.results.check import CheckResult, PoolResult
 from auditor.results.common import SEVERITY_ORDER
 from auditor.rules.registry import all_rules, word
 
 Facts = dict[str, list[Fact]]
 """By the region in which they hold."""
+
+_MENDED_BY = {
+    "gpu-count-zero": (keys.NVIDIA_GPU, keys.AMD_GPU, keys.GAUDI),
+    "gpu-vendor-no-resource": keys.ACCELERATORS,
+    "accelerator-undescribed": keys.ACCELERATORS,
+    "neuron-under-gpu-info": (keys.NEURON,),
+    "accelerator-no-resource": (keys.NEURON,),
+}
+"""The anomalies whose harm is a missing resource, and the resources that make up for it."""
 
 
 def scan(regions: Sequence[Region]) -> Facts:
@@ -67,20 +77,31 @@ def pools_by_type(result: CheckResult | None) -> dict[str, list[str]]:
     return pools
 
 
+def is_mended(pool: PoolResult, rule: str | None, subject: str) -> bool:
+    """Whether the anomaly is a resource that Karpenter would miss, and a NodeOverlay declares it for this pool."""
+    resources = _MENDED_BY.get(rule or "", ())
+    return any(subject in types for name, types in pool.overlaid.items() if name.startswith(resources))
+
+
+def pools_affected(result: CheckResult | None, rule: str | None, subject: str) -> list[str]:
+    """The ids of the NodePools that allow the type, and for which its anomaly is not mended."""
+    pools = result.nodepools if result else ()
+    return [f"NodePool/{p.name}" for p in pools if subject in p.instance_types and not is_mended(p, rule, subject)]
+
+
 def findings(facts: Facts, checks: Mapping[str, CheckResult]) -> tuple[Anomaly, ...]:
     """One finding for each rule and subject. Those that affect a NodePool of `checks` come first, then the errors."""
     places: dict[tuple[str, str], dict[str, Fact]] = {}
     for region, of_region in sorted(facts.items()):
         for fact in of_region:
             places.setdefault((fact.rule, fact.subject), {}).setdefault(region, fact)
-    pools = {region: pools_by_type(checks.get(region)) for region in facts}
     position = {rule: index for index, rule in enumerate(all_rules())}
-    merged = [each for by_region in places.values() for each in _merge(by_region, pools)]
+    merged = [each for by_region in places.values() for each in _merge(by_region, checks)]
     merged.sort(key=lambda each: (not each.affects, SEVERITY_ORDER[each.severity], position[each.rule], each.subject))
     return tuple(merged)
 
 
-def _merge(by_region: dict[str, Fact], pools: dict[str, dict[str, list[str]]]) -> Iterator[Anomaly]:
+def _merge(by_region: dict[str, Fact], checks: Mapping[str, CheckResult]) -> Iterator[Anomaly]:
     """Regions share a finding unless EC2 describes the type differently in them."""
     zones = [zone for fact in by_region.values() for zone in fact.details.get("zones", ())]
     regions_saying: dict[str, list[str]] = {}
@@ -89,6 +110,7 @@ def _merge(by_region: dict[str, Fact], pools: dict[str, dict[str, list[str]]]) -
     for message, regions in regions_saying.items():
         fact = by_region[regions[0]]
         rule = all_rules()[fact.rule]
+        pools = {pool for region in regions for pool in pools_affected(checks.get(region), rule.id, fact.subject)}
         yield Anomaly(
             rule=rule.id,
             severity=rule.severity,
@@ -97,5 +119,5 @@ def _merge(by_region: dict[str, Fact], pools: dict[str, dict[str, list[str]]]) -
             message=message,
             effect=rule.explanation,
             remedy=rule.remedy,
-            affects=tuple(sorted({pool for region in regions for pool in pools[region].get(fact.subject, ())})),
+            affects=tuple(sorted(pools)),
         )

@@ -2,9 +2,11 @@
 
 from auditor.anomalies.records import is_whole
 from auditor.anomalies.scan import findings, scan
-from auditor.api.regional import Names, Paths, as_names, check_regions, pool_ids, read_manifests, regions_of
+from auditor.api.arguments import Names, Paths, Tell, as_names
+from auditor.api.regional import check_regions, pool_ids, read_manifests, regions_of
 from auditor.catalog.catalog import Catalog
-from auditor.catalog.load import FilePath, open_catalog
+from auditor.catalog.load import open_catalog
+from auditor.files import FilePath
 from auditor.results.audit import AuditResult
 from auditor.results.check import CheckResult
 
@@ -15,14 +17,16 @@ def audit(
     regions: Names = (),
     manifests: Paths = (),
     config: FilePath | None = None,
+    progress: Tell | None = None,
 ) -> AuditResult:
     """The anomalies of a catalog, by default the bundled one, in all its regions or in those given.
 
     With `manifests`, the findings on types that their NodePools allow come first. `config` is an auditor.toml
-    that gives their variables, exclusions and Karpenter settings.
+    that gives their variables, exclusions and Karpenter settings. `progress` is given a line as each region is
+    predicted.
     """
     opened = open_catalog(catalog, regions=as_names(regions))
-    return audit_of(opened, check_regions(read_manifests(manifests, config), opened))
+    return audit_of(opened, check_regions(read_manifests(manifests, config, progress), opened))
 
 
 def audit_of(catalog: Catalog, checks: dict[str, CheckResult]) -> AuditResult:
@@ -33,8 +37,8 @@ def audit_of(catalog: Catalog, checks: dict[str, CheckResult]) -> AuditResult:
         catalog=catalog.info,
         regions=catalog.regions,
         missing_regions=catalog.missing_regions,
-        instance_types=len(types),
-        partial_types=sum(not is_whole(instance) for instance in types.values()),
+        type_count=len(types),
+        partial_type_count=sum(not is_whole(instance) for instance in types.values()),
         nodepools=pool_ids(checks),
         findings=findings(scan(regions), checks),
     )

@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from auditor.errors import AuditorError
-from auditor.files import read_text
+from auditor.files import FilePath, read_text
 from auditor.results.check import CheckResult, Finding, WorkloadResult
 from auditor.results.common import SCHEMA_VERSION, SEVERITY_ORDER
 from auditor.results.runs import CheckRuns
@@ -54,7 +54,7 @@ class Baseline(_Result, frozen=True):
         return Baseline(result.workloads or (), result.findings, self.schema_version)
 
 
-BaselineSource = Baseline | CheckResult | CheckRuns | str | os.PathLike[str]
+BaselineSource = Baseline | CheckResult | CheckRuns | FilePath
 
 
 def load_baseline(source: BaselineSource) -> Baseline:

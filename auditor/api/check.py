@@ -1,20 +1,20 @@
-"""`check`: which pods would stay Pending, why, and what fixes it."""
+"""One check from start to end: read, predict, find causes and fixes, and judge."""
 
-import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import partial
 
+from auditor.api.arguments import Names, Paths, Tell, as_names, as_paths
 from auditor.api.baseline import BaselineSource
 from auditor.api.config import Config, load_config
 from auditor.api.place import Place, find_place
 from auditor.api.policy import apply_policy
 from auditor.api.settings import resolve_settings, version_warnings
 from auditor.catalog.catalog import Catalog
-from auditor.catalog.load import FilePath
 from auditor.diagnosis import wording
 from auditor.diagnosis.review import Remark, Review
 from auditor.errors import AuditorError
+from auditor.files import FilePath
 from auditor.fixes.search import Remedies, find_remedies
 from auditor.model.cluster import Cluster
 from auditor.model.pod import Workload
@@ -26,8 +26,8 @@ from auditor.sources.inputs import Inputs, collector_paused, read_inputs
 from auditor.words import nearest
 
 
-def check(
-    paths: FilePath | Iterable[FilePath] | Inputs = (),
+def run_check(
+    paths: Paths | Inputs = (),
     *,
     region: str | None = None,
     catalog: Catalog | FilePath | None = None,
@@ -40,21 +40,20 @@ def check(
     feature_gates: Mapping[str, bool] | None = None,
     karpenter_settings: Mapping[str, str] | None = None,
     variables: Mapping[str, str] | None = None,
-    exclude: Sequence[str] = (),
+    exclude: Names = (),
     from_cluster: bool = False,
     context: str | None = None,
-    workloads: Sequence[str] = (),
+    workloads: Names = (),
     fixes: bool = True,
     config: Config | FilePath | None = None,
     baseline: BaselineSource | None = None,
-    warn: Callable[[str], None] | None = None,
+    warn: Tell | None = None,
 ) -> CheckResult:
-    """Predict what one cluster would do with the manifests in `paths`.
-
-    Each argument means what the flag of that name does. `config` is an auditor.toml, which is not looked for by itself.
-    `warn` is given each line that the command would write to standard error. Raises AuditorError where it exits 2.
-    """
+    """`auditor.check`, which here also takes inputs, a config and a baseline that have been read already."""
+    if context is not None and not from_cluster:
+        raise AuditorError("--context needs --from-cluster")
     config, warn = load_config(config), warn or (lambda _: None)
+    exclude, workloads = as_names(exclude), as_names(workloads)
     with collector_paused():
         inputs = _read(paths, config, exclude, variables or {}, from_cluster, context)
         settings = resolve_settings(
@@ -64,8 +63,8 @@ def check(
             {**config.feature_gates, **(feature_gates or {})},
             {**config.karpenter_settings, **(karpenter_settings or {})},
         )
-        stored = catalog or (None if from_aws else config.catalog)
-        named, prices = (region, config.region), prices or config.prices
+        stored = config.catalog if catalog is None and not from_aws else catalog
+        named, prices = (region, config.region), config.prices if prices is None else prices
         place = find_place(inputs, named, stored, from_aws=from_aws, profile=profile, prices=prices, warn=warn)
         resolve = None
         if from_aws:
@@ -81,7 +80,7 @@ def check(
 
 
 def _read(
-    paths: FilePath | Iterable[FilePath] | Inputs,
+    paths: Paths | Inputs,
     config: Config,
     exclude: Sequence[str],
     variables: Mapping[str, str],
@@ -91,7 +90,7 @@ def _read(
     if isinstance(paths, Inputs):
         inputs = paths
     else:
-        names = ([paths] if isinstance(paths, str | os.PathLike) else list(paths)) or list(config.paths)
+        names = as_paths(paths) or config.paths
         if not names and not from_cluster:
             raise AuditorError("nothing to check: give a file, a folder or -, or use --from-cluster")
         inputs = read_inputs(names, exclude=(*config.exclude, *exclude), variables={**config.variables, **variables})
@@ -105,18 +104,17 @@ def _read(
 def _require_something(cluster: Cluster, inputs: Inputs) -> None:
     """An input that holds nothing to judge must not pass as clean."""
     judged = (cluster.workloads, cluster.node_pools, cluster.node_classes, cluster.overlays, cluster.node_groups)
-    if any(judged) or cluster.refused or inputs.kubernetes_version:
+    if any(judged) or cluster.daemon_sets or cluster.refused or inputs.kubernetes_version:
         return
-    cause = "nothing to check: the input holds no workload, NodePool, node class or node group"
+    cause = "nothing to check: the input holds no workload, DaemonSet, NodePool, node class or node group"
     files = list(inputs.files)
     if unread := [*inputs.findings, *inputs.skipped]:
         cause += f". {unread[0].subject}: {word(unread[0])}"
     raise AuditorError(cause, files[0] if len(files) == 1 else None)
 
 
-def _chosen(cluster: Cluster, wanted: Sequence[str]) -> Sequence[Workload]:
+def _chosen(cluster: Cluster, patterns: Sequence[str]) -> Sequence[Workload]:
     """The workloads to report. Each is named by its id, the end of its id, or a glob."""
-    patterns = [wanted] if isinstance(wanted, str) else wanted
     chosen: set[str] = set()
     for pattern in patterns:
         ids = [workload.id for workload in cluster.workloads]

@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from auditor.errors import AuditorError
-from auditor.files import read_text
+from auditor.files import FilePath, read_text
 from auditor.results.common import Severity
 from auditor.rules.registry import all_rules
 from auditor.sources.syntax import pasting_hint
@@ -62,7 +62,7 @@ def find_config() -> str | None:
     return next((os.path.relpath(path) for path in paths if os.path.isfile(path)), None)
 
 
-def load_config(config: Config | str | os.PathLike[str] | None) -> Config:
+def load_config(config: Config | FilePath | None) -> Config:
     """Read and check a config file. None gives the defaults."""
     if config is None or isinstance(config, Config):
         return config or Config()

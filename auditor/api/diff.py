@@ -6,10 +6,12 @@ from auditor.anomalies.changes import merged, region_changes
 from auditor.anomalies.impact import with_impact
 from auditor.anomalies.pair import Pair
 from auditor.anomalies.scan import scan
-from auditor.api.regional import Names, Paths, as_names, check_regions, pool_ids, read_manifests, regions_of
+from auditor.api.arguments import Names, Paths, Tell, as_names
+from auditor.api.regional import check_regions, pool_ids, read_manifests, regions_of
 from auditor.catalog.catalog import UNNAMED_REGION, Catalog
-from auditor.catalog.load import FilePath, open_catalog
+from auditor.catalog.load import open_catalog
 from auditor.errors import AuditorError
+from auditor.files import FilePath
 from auditor.results.check import CheckResult
 from auditor.results.diff import Change, DiffResult
 
@@ -24,12 +26,14 @@ def diff(
     regions: Names = (),
     manifests: Paths = (),
     config: FilePath | None = None,
+    progress: Tell | None = None,
 ) -> DiffResult:
     """What changed between two catalogs, in the regions that both hold.
 
-    With `manifests`, what touches their NodePools and workloads comes first. `config` is as for `audit`.
+    With `manifests`, what touches their NodePools and workloads comes first.
+    `config` and `progress` are as for `audit`.
     """
-    return diff_of(open_catalog(old), open_catalog(new), as_names(regions), read_manifests(manifests, config))
+    return diff_of(open_catalog(old), open_catalog(new), as_names(regions), read_manifests(manifests, config, progress))
 
 
 def diff_of(

@@ -3,9 +3,11 @@
 from typing import TYPE_CHECKING, TypedDict, Unpack
 
 from auditor.anomalies.scan import rules_by_subject, scan
-from auditor.api.regional import Names, as_names, refuse_misspellings, regions_of
+from auditor.api.arguments import Names, as_names
+from auditor.api.regional import refuse_misspellings, regions_of
 from auditor.catalog.catalog import Catalog
-from auditor.catalog.load import FilePath, open_catalog
+from auditor.catalog.load import open_catalog
+from auditor.files import FilePath
 from auditor.results.capabilities import ExportResult
 from auditor.tables.capabilities import capabilities
 from auditor.tables.filters import TypeFilter

@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from auditor.catalog.bundled import bundled_catalog
 from auditor.catalog.catalog import UNNAMED_REGION, Catalog
-from auditor.catalog.load import FilePath, open_catalog
+from auditor.catalog.load import open_catalog
+from auditor.files import FilePath
 from auditor.manifests.region import region_hint
 from auditor.model.fact import Fact
 from auditor.model.region import Region, Zone

@@ -1,9 +1,11 @@
 """`auditor.plan`."""
 
-from auditor.api.regional import Names, Paths, as_names, read_manifests, refuse_misspellings, regions_of
+from auditor.api.arguments import Names, Paths, Tell, as_names
+from auditor.api.regional import read_manifests, refuse_misspellings, regions_of
 from auditor.catalog.catalog import Catalog
-from auditor.catalog.load import FilePath, open_catalog
+from auditor.catalog.load import open_catalog
 from auditor.errors import AuditorError
+from auditor.files import FilePath
 from auditor.model.instance import InstanceType
 from auditor.model.region import Region
 from auditor.planning.need import plan_for_gpus
@@ -29,10 +31,12 @@ def plan(
     regions: Names = (),
     prices: FilePath | None = None,
     config: FilePath | None = None,
+    progress: Tell | None = None,
 ) -> PlanResult:
     """What the workloads in `paths`, or else `gpus` GPUs, need in each region: nodes, cost and vCPU quota.
 
-    The filters are those of `export`, and narrow the GPU types in both cases. `config` is as for `audit`.
+    The filters are those of `export`, and narrow the GPU types in both cases.
+    `config` and `progress` are as for `audit`.
     """
     names, family_names = as_names(gpu_names), as_names(families)
     wanted = TypeFilter.of(
@@ -46,7 +50,7 @@ def plan(
         raise AuditorError(f"the capacity type is on-demand or spot, not {capacity_type!r}")
     if gpus is not None and not 0 < gpus <= _MOST_GPUS:
         raise AuditorError(f"--gpus is a number from 1 to {_MOST_GPUS:,}, not {gpus}")
-    manifests = read_manifests(paths, config)
+    manifests = read_manifests(paths, config, progress)
     if manifests is not None and gpus is not None:
         raise AuditorError("give manifests or --gpus, not both")
     if manifests is None and gpus is None and wanted == TypeFilter():

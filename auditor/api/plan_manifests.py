@@ -45,7 +45,9 @@ def plan_manifests(manifests: Manifests, catalog: Catalog, wanted: TypeFilter, c
         return manifests.predict(Catalog.of([region], catalog.info), region.name)
 
     plans = []
-    for region in regions_of(catalog):
+    regions = {region.name: region for region in regions_of(catalog)}
+    for name in manifests.in_turn(catalog.regions):
+        region = regions[name]
         types = tuple(each for each in region.types if not each.has_accelerator or wanted.admits(each))
         plan, result = plan_for_workloads(replace(region, types=types), predict, free_choice=poolless)
         plans.append(plan)

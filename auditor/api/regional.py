@@ -1,14 +1,14 @@
 """What the functions that cover many regions have in common."""
 
-import os
-from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from auditor.api.arguments import Paths, Tell, as_paths
 from auditor.catalog.catalog import Catalog
-from auditor.catalog.load import FilePath, open_catalog
+from auditor.catalog.load import open_catalog
 from auditor.errors import AuditorError
+from auditor.files import FilePath
 from auditor.model.region import Region
 from auditor.results.check import CheckResult
 from auditor.tables.filters import TypeFilter
@@ -16,24 +16,16 @@ from auditor.tables.filters import TypeFilter
 if TYPE_CHECKING:
     from auditor.api.manifests import Manifests
 
-Names = str | Iterable[str]
-Paths = FilePath | Iterable[FilePath]
 
-
-def as_names(names: Names) -> tuple[str, ...]:
-    """One name or several, as a tuple."""
-    return (names,) if isinstance(names, str) else tuple(names)
-
-
-def read_manifests(paths: Paths, config: FilePath | None) -> "Manifests | None":
+def read_manifests(paths: Paths, config: FilePath | None, progress: Tell | None) -> "Manifests | None":
     """The manifests, read once for all regions; None if no path is given."""
-    names = [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    names = as_paths(paths)
     if not names:
         return None
     # Only now, so that a run without manifests does not load the scheduler.
     from auditor.api.manifests import Manifests
 
-    return Manifests.read(names, config)
+    return Manifests.read(names, config, progress)
 
 
 def regions_of(catalog: Catalog) -> list[Region]:
@@ -48,7 +40,7 @@ def check_regions(manifests: "Manifests | None", catalog: Catalog) -> dict[str, 
     # Quota in use moves every day, and counts these very workloads; a price list may be denied for one week.
     # Either would flip a verdict with nothing changed at EC2.
     steady = catalog.changed(lambda region: replace(region, quotas={}, prices={}, spot_prices={}))
-    return {name: manifests.predict(steady, name) for name in catalog.regions}
+    return {name: manifests.predict(steady, name) for name in manifests.in_turn(catalog.regions)}
 
 
 def pool_ids(checks: dict[str, CheckResult]) -> tuple[str, ...] | None:

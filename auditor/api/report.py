@@ -2,12 +2,14 @@
 
 from msgspec.structs import asdict
 
+from auditor.api.arguments import Names, Paths, Tell, as_names
 from auditor.api.audit import audit_of
 from auditor.api.diff import diff_of
 from auditor.api.export import export
-from auditor.api.regional import Names, Paths, as_names, check_regions, read_manifests, regions_of
+from auditor.api.regional import check_regions, read_manifests, regions_of
 from auditor.catalog.catalog import Catalog
-from auditor.catalog.load import FilePath, open_catalog
+from auditor.catalog.load import open_catalog
+from auditor.files import FilePath
 from auditor.results.report import ReportResult
 from auditor.tables.availability import availability
 
@@ -22,13 +24,17 @@ def report(
     previous: Catalog | FilePath | None = None,
     manifests: Paths = (),
     config: FilePath | None = None,
+    progress: Tell | None = None,
 ) -> ReportResult:
-    """All that the regional report shows: the audit, what changed since `previous`, and the accelerators on offer."""
+    """All that the regional report shows: the audit, what changed since `previous`, and the accelerators on offer.
+
+    The other arguments are as for `audit` and `export`.
+    """
     names = as_names(regions)
     opened = open_catalog(catalog, regions=names, prices=prices)
     # Your own rates go over both sides, or each of them would read as a price that had moved.
     earlier = None if previous is None else open_catalog(previous, prices=prices)
-    inputs = read_manifests(manifests, config)
+    inputs = read_manifests(manifests, config, progress)
     checks = check_regions(inputs, opened)
     return ReportResult(
         **asdict(audit_of(opened, checks)),

@@ -7,7 +7,7 @@ from auditor.catalog.catalog import Catalog
 from auditor.catalog.cli_output import CliOutput
 from auditor.catalog.documents import TOO_DEEP, documents_in
 from auditor.errors import AuditorError
-from auditor.files import TOO_LARGE, read_decoded
+from auditor.files import TOO_LARGE, FilePath, read_decoded
 
 # The CLI's indented output for 34 regions in one file is about 200 MiB.
 _MAX_MIB = 256
@@ -16,7 +16,7 @@ _MAX_VALUES = 10_000_000
 _SUFFIXES = (".json", ".yaml", ".yml", ".json.gz", ".yaml.gz", ".yml.gz")
 
 
-def read_catalog(path: str | os.PathLike[str]) -> Catalog:
+def read_catalog(path: FilePath) -> Catalog:
     """Raises AuditorError with the file, and the line where one is known."""
     name = os.fspath(path)
     in_folder = os.path.isdir(name)

@@ -1,14 +1,12 @@
 """Chooses where the catalog comes from. Only the bundled catalog's reader is imported before it is needed."""
 
-import os
 from collections.abc import Collection, Iterable
 
 from auditor.catalog.bundled import bundled_catalog
 from auditor.catalog.catalog import Catalog
 from auditor.errors import AuditorError
+from auditor.files import FilePath, file_name
 from auditor.model.region import Region
-
-FilePath = str | os.PathLike[str]
 
 
 def open_catalog(
@@ -26,11 +24,13 @@ def open_catalog(
 
     `include` is what `from_aws` asks for besides the types. `for_scheduling` refuses records that were cut down.
     """
-    names = (regions,) if isinstance(regions, str) else tuple(regions)
+    names = tuple(regions)
     if names and all_regions:
         raise AuditorError("give --region or --all-regions, not both")
     if from_aws and catalog is not None:
         raise AuditorError("give --catalog or --from-aws, not both")
+    if profile is not None and not from_aws:
+        raise AuditorError("--profile needs --from-aws")
     price_file = None
     if prices is not None:
         from auditor.catalog.price_csv import read_prices
@@ -52,7 +52,7 @@ def _stored(catalog: Catalog | FilePath | None) -> Catalog:
         return catalog
     from auditor.catalog.catalog_file import read_catalog
 
-    return read_catalog(catalog)
+    return read_catalog(file_name(catalog))
 
 
 def _from_aws(regions: tuple[str, ...], all_regions: bool, profile: str | None, include: Collection[str]) -> Catalog:

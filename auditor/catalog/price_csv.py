@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from auditor.catalog.catalog import UNNAMED_REGION, Catalog
 from auditor.catalog.price_cells import Cell, read_amounts
 from auditor.errors import AuditorError
-from auditor.files import TOO_LARGE, read_decoded
+from auditor.files import TOO_LARGE, FilePath, read_decoded
 from auditor.model.region import Region
 
 _MAX_MIB = 16
@@ -65,7 +65,7 @@ class _Layout(Struct, frozen=True):
     currency: int | None
 
 
-def read_prices(path: str | os.PathLike[str]) -> PriceFile:
+def read_prices(path: FilePath) -> PriceFile:
     """Raises AuditorError with the file and line of whatever cannot be read for certain."""
     name = os.fspath(path)
     try:

@@ -4,7 +4,7 @@ import click
 
 from auditor.api.audit import audit
 from auditor.catalog.catalog import Catalog
-from auditor.cli import catalog_flags, options
+from auditor.cli import catalog_flags, console, options
 from auditor.output.as_json import as_json
 from auditor.output.audit import audit_text
 
@@ -13,14 +13,15 @@ from auditor.output.audit import audit_text
 @catalog_flags.catalog()
 @catalog_flags.manifests
 @options.formats("text", "json")
-@catalog_flags.verbose
+@options.verbose
 @options.output
 @options.fail_on("never")
 def command(
     catalog: Catalog, manifests: tuple[str, ...], format_: str, verbose: bool, output: str | None, fail_on: str
 ) -> None:
     """List what EC2 reports oddly, its effect under Karpenter, and the remedy."""
-    result = audit(catalog, manifests=manifests, config=catalog_flags.config_for(manifests))
-    catalog_flags.show(as_json(result) if format_ == "json" else audit_text(result, verbose=verbose), output)
+    with console.progress() as progress:
+        result = audit(catalog, manifests=manifests, config=catalog_flags.config_for(manifests), progress=progress)
+    console.show(as_json(result) if format_ == "json" else audit_text(result, verbose=verbose), output)
     severities = (finding.severity for finding in result.relevant)
-    options.finish(severities, fail_on, missing_regions=bool(result.missing_regions))
+    console.finish(severities, fail_on, missing_regions=bool(result.missing_regions))

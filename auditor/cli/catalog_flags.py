@@ -1,16 +1,13 @@
 """The flags of the commands that cover many regions."""
 
 import functools
-import os
-import sys
 from collections.abc import Callable
 from typing import Any
 
 import click
 
 from auditor.catalog.load import open_catalog
-from auditor.cli import options
-from auditor.output.escape import one_line
+from auditor.cli import console, options
 
 manifests = click.option(
     "--manifests",
@@ -18,7 +15,6 @@ manifests = click.option(
     type=click.Path(allow_dash=True),
     help="Put first what touches the NodePools in this file or folder, and fail on nothing else; repeat for more.",
 )
-verbose = click.option("-v", "--verbose", is_flag=True, help="List everything, not only what fits on a screen.")
 
 _FILTERS = (
     click.option(
@@ -50,7 +46,7 @@ def catalog(*include: str) -> options.Decorator:
             names = ("catalog", "regions", "all_regions", "from_aws", "profile", "prices")
             opened = open_catalog(**{name: flags.pop(name) for name in names if name in flags}, include=include)
             for warning in opened.warnings:
-                note(f"warning: {warning}")
+                console.warn(warning)
             return function(catalog=opened, **flags)
 
         decorated = options.prices(opening) if "prices" in include else opening
@@ -59,17 +55,6 @@ def catalog(*include: str) -> options.Decorator:
         return decorated
 
     return decorate
-
-
-def note(line: str) -> None:
-    """Say something on standard error, beside the result."""
-    click.echo(one_line(line), err=True)
-
-
-def show(content: str | bytes, path: str | None) -> None:
-    """Write a result, keeping its colours only for a terminal."""
-    coloured = path is None and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-    options.emit(click.unstyle(content) if isinstance(content, str) and not coloured else content, path)
 
 
 def config_for(paths: tuple[str, ...]) -> str | None:

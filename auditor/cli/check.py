@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from auditor.api.config import find_config, load_config
-from auditor.cli import catalog_flags, check_flags, options
+from auditor.cli import check_flags, console, options
 from auditor.errors import AuditorError
 from auditor.output.check_formats import FORMATS, as_runs, render
 from auditor.output.problems import severities
@@ -29,7 +29,7 @@ _FILE = click.Path(dir_okay=False, readable=False)
 @click.option("--each", is_flag=True, help="Check each PATH as a cluster of its own.")
 @click.option("--baseline", type=_FILE, help="An earlier --format json result: fail only on what is new.")
 @click.option("--config", type=_FILE, help="The config file. [default: auditor.toml, if there is one]")
-@catalog_flags.verbose
+@options.verbose
 @options.formats(*FORMATS)
 @options.output
 @click.option(
@@ -45,15 +45,15 @@ def command(
     A PATH is a YAML or JSON file, a folder of them, or - for standard input.
     """
     _refuse_conflicts(format_, flags)
-    loaded = load_config(config or find_config())
+    loaded = load_config(find_config() if config is None else config)
     threshold = fail_on or loaded.fail_on or "error"
     with collector_paused():
-        outcome = _run(config=loaded, warn=lambda line: catalog_flags.note(f"warning: {line}"), **flags)
-    catalog_flags.show(render(outcome, format_, verbose=verbose, fail_on=threshold), output)
+        outcome = _run(config=loaded, warn=console.warn, **flags)
+    console.show(render(outcome, format_, verbose=verbose, fail_on=threshold), output)
     runs = as_runs(outcome).runs
     if errors := [run.error for run in runs if run.error]:
         raise AuditorError(errors[0] + (f" (and {len(errors) - 1:,} more)" if len(errors) > 1 else ""))
-    options.finish(severities(runs), threshold)
+    console.finish(severities(runs), threshold)
 
 
 def _refuse_conflicts(format_: str, flags: dict[str, Any]) -> None:
@@ -61,16 +61,12 @@ def _refuse_conflicts(format_: str, flags: dict[str, Any]) -> None:
         raise click.UsageError("give --candidate or --each, not both")
     if len(flags["candidates"]) > 1 and format_ == "patch":
         raise click.UsageError("--format patch takes one --candidate: the fixes for several would conflict")
-    if flags["context"] and not flags["from_cluster"]:
-        raise click.UsageError("--context needs --from-cluster")
 
 
 def _run(paths: tuple[str, ...], candidates: tuple[str, ...], each: bool, **flags: Any) -> CheckResult | CheckRuns:
     # Imported here, so that --help and shell completion do not wait for the scheduler.
-    from auditor.api.check import check
+    from auditor.api.runs import check, check_candidates, check_each
 
-    if not (each or candidates):
-        return check(paths, **flags)
-    from auditor.api.runs import check_candidates, check_each
-
-    return check_each(paths, **flags) if each else check_candidates(paths, candidates, **flags)
+    if candidates:
+        return check_candidates(paths, candidates, **flags)
+    return check_each(paths, **flags) if each else check(paths, **flags)

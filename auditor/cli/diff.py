@@ -3,7 +3,7 @@
 import click
 
 from auditor.api.diff import diff
-from auditor.cli import catalog_flags, options
+from auditor.cli import catalog_flags, console, options
 from auditor.output.as_json import as_json
 from auditor.output.diff import diff_text
 
@@ -14,7 +14,7 @@ from auditor.output.diff import diff_text
 @options.regions
 @catalog_flags.manifests
 @options.formats("text", "json")
-@catalog_flags.verbose
+@options.verbose
 @options.output
 @options.fail_on("never")
 def command(
@@ -28,7 +28,9 @@ def command(
     fail_on: str,
 ) -> None:
     """Show what changed between two snapshots."""
-    result = diff(old, new, regions=regions, manifests=manifests, config=catalog_flags.config_for(manifests))
-    catalog_flags.show(as_json(result) if format_ == "json" else diff_text(result, verbose=verbose), output)
+    config = catalog_flags.config_for(manifests)
+    with console.progress() as progress:
+        result = diff(old, new, regions=regions, manifests=manifests, config=config, progress=progress)
+    console.show(as_json(result) if format_ == "json" else diff_text(result, verbose=verbose), output)
     severities = (change.severity for change in result.relevant)
-    options.finish(severities, fail_on, missing_regions=bool(result.missing_regions))
+    console.finish(severities, fail_on, missing_regions=bool(result.missing_regions))

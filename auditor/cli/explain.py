@@ -3,7 +3,7 @@
 import click
 
 from auditor.api.explain import explain
-from auditor.cli import catalog_flags, options
+from auditor.cli import console, options
 from auditor.output.as_json import as_json
 from auditor.output.rules import rule_text, rules_text
 
@@ -15,6 +15,6 @@ def command(rule: str | None, format_: str) -> None:
     """List the rules, or explain one."""
     result = explain(rule)
     if format_ == "json":
-        options.emit(as_json(result), None)
+        console.show(as_json(result))
     else:
-        catalog_flags.show(rules_text(result) if rule is None else rule_text(result.rules[0]), None)
+        console.show(rules_text(result) if rule is None else rule_text(result.rules[0]))

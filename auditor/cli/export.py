@@ -6,7 +6,7 @@ import click
 
 from auditor.api.export import export
 from auditor.catalog.catalog import Catalog
-from auditor.cli import catalog_flags, options
+from auditor.cli import catalog_flags, console, options
 from auditor.output import sheets
 from auditor.output.as_json import as_json
 from auditor.output.export import export_table
@@ -19,17 +19,17 @@ from auditor.results.capabilities import Capability, ExportResult
 @click.option("--gpu-only", is_flag=True, help="Only the types for which EC2 describes a GPU.")
 @catalog_flags.filters
 @click.option("--per-zone", is_flag=True, help="A row for each zone, not for each region.")
-@options.formats("table", "csv", "json", "xlsx", "parquet")
+@options.formats("text", "csv", "json", "xlsx", "parquet")
 @options.output
 def command(catalog: Catalog, per_zone: bool, format_: str, output: str | None, **filters: Any) -> None:
     """Write the capability table: a row for each region and instance type."""
     if format_ in ("xlsx", "parquet") and output is None:
         raise click.UsageError(f"--format {format_} needs --output FILE")
     result = export(catalog, per_zone=per_zone, **filters)
-    options.emit(_render(result, format_, per_zone), output)
+    console.show(_render(result, format_, per_zone), output)
     if format_ == "csv":
-        catalog_flags.note(source(result.catalog, result.missing_regions))
-    options.finish((), "never", missing_regions=bool(result.missing_regions))
+        console.note(source(result.catalog, result.missing_regions))
+    console.finish((), "never", missing_regions=bool(result.missing_regions))
 
 
 def _render(result: ExportResult, format_: str, per_zone: bool) -> str | bytes:

@@ -6,14 +6,12 @@ from importlib import import_module
 
 import click
 
+from auditor.cli.exit_codes import Exit
 from auditor.errors import AuditorError
 from auditor.output.escape import terminal
 from auditor.version import __version__
 
 COMMANDS = ("check", "audit", "export", "collect", "plan", "diff", "report", "explain")
-COULD_NOT_RUN = 2
-INTERRUPTED = 130
-PIPE_CLOSED = 141
 
 
 class _LazyGroup(click.Group):
@@ -36,19 +34,19 @@ class _LazyGroup(click.Group):
                 sys.stdout.flush()
         except AuditorError as error:
             click.echo(f"error: {terminal(str(error))}", err=True)
-            ctx.exit(COULD_NOT_RUN)
+            ctx.exit(Exit.COULD_NOT_RUN)
         except KeyboardInterrupt:
-            ctx.exit(INTERRUPTED)
+            ctx.exit(Exit.INTERRUPTED)
         except MemoryError:
             click.echo("error: out of memory", err=True)
-            ctx.exit(COULD_NOT_RUN)
+            ctx.exit(Exit.COULD_NOT_RUN)
         except BrokenPipeError:
             _abandon_stdout()
-            ctx.exit(PIPE_CLOSED)
+            ctx.exit(Exit.PIPE_CLOSED)
         except OSError as error:
             _abandon_stdout()
             click.echo(f"error: {terminal(str(error))}", err=True)
-            ctx.exit(COULD_NOT_RUN)
+            ctx.exit(Exit.COULD_NOT_RUN)
 
 
 def _abandon_stdout() -> None:

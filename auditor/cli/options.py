@@ -1,12 +1,9 @@
-"""Flags that mean the same in every command, and the ways in which a command ends."""
+"""Flags that mean the same in every command."""
 
-import sys
-from collections.abc import Callable, Iterable
-from typing import Any, NoReturn
+from collections.abc import Callable
+from typing import Any
 
 import click
-
-from auditor.files import write_atomically
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -19,11 +16,19 @@ catalog = click.option(
 )
 prices = click.option("--prices", type=click.Path(dir_okay=False), help="A CSV of hourly on-demand prices.")
 output = click.option("--output", type=click.Path(dir_okay=False), help="Write to this file, not to standard output.")
+verbose = click.option("-v", "--verbose", is_flag=True, help="List everything, not only what fits on a screen.")
 
 
 def formats(*names: str) -> Decorator:
     """`--format`, with the first name as its default."""
-    return click.option("--format", "format_", type=click.Choice(names), default=names[0], show_default=True)
+    return click.option(
+        "--format",
+        "format_",
+        type=click.Choice(names),
+        default=names[0],
+        show_default=True,
+        help="The form of the result.",
+    )
 
 
 def fail_on(default: str) -> Decorator:
@@ -35,19 +40,3 @@ def fail_on(default: str) -> Decorator:
         show_default=True,
         help="Exit 1 if anything is this severe.",
     )
-
-
-def emit(content: str | bytes, path: str | None) -> None:
-    """Write a result to `--output`, or else to standard output."""
-    if path is not None:
-        write_atomically(path, content.encode(errors="replace") if isinstance(content, str) else content)
-    elif isinstance(content, bytes) or not sys.stdout.isatty():
-        click.echo(content.encode(errors="replace") if isinstance(content, str) else content, nl=False)
-    else:
-        click.echo(content, nl=False)
-
-
-def finish(severities: Iterable[str], threshold: str, *, missing_regions: bool = False) -> NoReturn:
-    """Exit 1 if something is at or above the threshold, 3 if regions are missing, and 0 otherwise."""
-    failing = {"error": {"error"}, "warning": {"error", "warning"}, "never": set()}[threshold]
-    sys.exit(1 if failing.intersection(severities) else 3 if missing_regions else 0)

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from auditor.api.plan import plan
-from auditor.cli import catalog_flags, options
+from auditor.cli import catalog_flags, console, options
 from auditor.output.as_json import as_json
 from auditor.output.layout import source
 from auditor.output.plan import PlanRow, plan_rows, plan_table
@@ -14,25 +14,26 @@ from auditor.results.plan import STATUS_SEVERITY
 
 
 @click.command("plan")
-@click.argument("paths", nargs=-1, type=click.Path(allow_dash=True))
+@click.argument("paths", nargs=-1, type=click.Path(allow_dash=True), metavar="[PATH]...")
 @click.option("--gpus", type=int, metavar="N", help="Plan for this many GPUs, not for manifests.")
 @catalog_flags.filters
 @click.option(
     "--capacity-type", type=click.Choice(["on-demand", "spot"]), help="Where no NodePool says.  [default: on-demand]"
 )
 @catalog_flags.catalog("prices", "quotas")
-@options.formats("table", "csv", "json")
-@catalog_flags.verbose
+@options.formats("text", "csv", "json")
+@options.verbose
 @options.output
 @options.fail_on("never")
 def command(paths: tuple[str, ...], format_: str, verbose: bool, output: str | None, fail_on: str, **need: Any) -> None:
     """Show what workloads, or a number of GPUs, need in each region: nodes, cost and vCPU quota."""
-    result = plan(paths, config=catalog_flags.config_for(paths), **need)
+    with console.progress() as progress:
+        result = plan(paths, config=catalog_flags.config_for(paths), progress=progress, **need)
     if format_ == "csv":
-        options.emit(csv_table(PlanRow, plan_rows(result)).encode(), output)
+        console.show(csv_table(PlanRow, plan_rows(result)).encode(), output)
         for line in (*result.notes, source(result.catalog, result.missing_regions)):
-            catalog_flags.note(line)
+            console.note(line)
     else:
-        options.emit(as_json(result) if format_ == "json" else plan_table(result, verbose=verbose), output)
+        console.show(as_json(result) if format_ == "json" else plan_table(result, verbose=verbose), output)
     severities = (STATUS_SEVERITY[region.status] for region in result.regions)
-    options.finish(severities, fail_on, missing_regions=bool(result.missing_regions))
+    console.finish(severities, fail_on, missing_regions=bool(result.missing_regions))

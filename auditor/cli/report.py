@@ -6,9 +6,9 @@ import click
 
 from auditor.api.report import report
 from auditor.catalog.catalog import Catalog
-from auditor.cli import catalog_flags, options
+from auditor.cli import catalog_flags, console, options
 from auditor.errors import AuditorError
-from auditor.files import write_atomically
+from auditor.files import file_name, write_together
 from auditor.output.as_json import as_json
 from auditor.output.escape import one_line
 from auditor.output.layout import source
@@ -32,14 +32,16 @@ from auditor.results.capabilities import Capability
 def command(catalog: Catalog, previous: str | None, manifests: tuple[str, ...], output_dir: str, fail_on: str) -> None:
     """Write the regional audit as report.html, report.md, report.csv and report.json."""
     given = click.get_current_context().params
-    result = report(
-        catalog,
-        regions=given["regions"],
-        prices=given["prices"],
-        previous=previous,
-        manifests=manifests,
-        config=catalog_flags.config_for(manifests),
-    )
+    with console.progress() as progress:
+        result = report(
+            catalog,
+            regions=given["regions"],
+            prices=given["prices"],
+            previous=previous,
+            manifests=manifests,
+            config=catalog_flags.config_for(manifests),
+            progress=progress,
+        )
     view = View(result)
     files = {
         "report.html": report_html(view).encode(),
@@ -48,12 +50,11 @@ def command(catalog: Catalog, previous: str | None, manifests: tuple[str, ...], 
         "report.json": as_json(result),
     }
     try:
-        os.makedirs(output_dir, exist_ok=True)
+        os.makedirs(file_name(output_dir), exist_ok=True)
     except OSError as error:
         raise AuditorError(f"cannot make the folder: {error.strerror}", output_dir) from error
-    for name, content in files.items():
-        write_atomically(os.path.join(output_dir, name), content)
+    write_together({os.path.join(output_dir, name): content for name, content in files.items()})
     wrote = f"Wrote {', '.join(files)} in {output_dir}."
     lines = (f"{view.headline}.", wrote, source(result.catalog, result.missing_regions))
-    options.emit("".join(f"{one_line(line)}\n" for line in lines), None)
-    options.finish(result.severities, fail_on, missing_regions=bool(result.missing_regions))
+    console.show("".join(f"{one_line(line)}\n" for line in lines))
+    console.finish(result.severities, fail_on, missing_regions=bool(result.missing_regions))

@@ -20,7 +20,6 @@ FAMILY = AWS + "instance-family"
 TENANCY = AWS + "instance-tenancy"
 GPU_NAME = AWS + "instance-gpu-name"
 GPU_COUNT = AWS + "instance-gpu-count"
-GPU_MEMORY = AWS + "instance-gpu-memory"
 RESERVATION_ID = AWS + "capacity-reservation-id"
 RESERVATION_TYPE = AWS + "capacity-reservation-type"
 RESERVATION_INTERRUPTIBLE = AWS + "capacity-reservation-interruptible"
@@ -71,6 +70,18 @@ RENAMED = {
 }
 """Older keys that Karpenter reads as the current one."""
 
+_OPEN_DOMAINS = (".node.kubernetes.io", ".node-restriction.kubernetes.io", ".kops.k8s.io")
+_ADDED_IN = {
+    f"{AWS}instance-cpu-sustained-clock-speed-mhz": (1, 1),
+    RESERVATION_ID: (1, 3),
+    RESERVATION_TYPE: (1, 6),
+    f"{AWS}instance-capability-flex": (1, 7),
+    TENANCY: (1, 9),
+    RESERVATION_INTERRUPTIBLE: (1, 10),
+    PLACEMENT_GROUP_ID: (1, 11),
+    PLACEMENT_GROUP_PARTITION: (1, 11),
+}
+
 
 def is_restricted(key: str) -> bool:
     """Whether Karpenter keeps the key to itself, and so refuses NodePools and pods that name it."""
@@ -78,6 +89,13 @@ def is_restricted(key: str) -> bool:
         return False
     domain = "." + key.partition("/")[0] if "/" in key else ""
     return key == HOSTNAME or domain.endswith((".karpenter.sh", ".karpenter.k8s.aws"))
+
+
+def first_release(key: str) -> tuple[int, ...]:
+    """The Karpenter release before which the key was restricted; empty if it never was."""
+    domain = "." + key.partition("/")[0]
+    upstream = domain.endswith((".kubernetes.io", ".k8s.io")) and not domain.endswith(_OPEN_DOMAINS)
+    return (1, 9) if upstream and key not in WELL_KNOWN and key not in RENAMED else _ADDED_IN.get(key, ())
 
 
 def is_accelerator(resource: str) -> bool:

@@ -67,6 +67,10 @@ class PoolView:
     def overlaid_resources(self) -> list[str]:
         return sorted({name for match in self.overlays for name in match.overlay.capacity})
 
+    def given_by_overlays(self, resource: str) -> int:
+        """The allowed types that overlays give some of the resource to."""
+        return self.types & union(mask for amount, mask in self._overlaid(resource, {}).items() if amount > 0)
+
     def overlay_setting(self, resource: str, index: int) -> NodeOverlay | None:
         """The overlay that decides a resource on a type."""
         setting = (match for match in self.overlays if match.types >> index & 1 and resource in match.overlay.capacity)

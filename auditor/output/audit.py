@@ -96,11 +96,11 @@ def _footer(result: AuditResult, verbose: bool) -> str:
     )
     lines = [
         f"{counted(errors, 'error')}, {counted(warnings, 'warning')} and {counted(notes, 'note')} "
-        f"on {counted(result.instance_types, 'type')} in {where(result.regions)}."
+        f"on {counted(result.type_count, 'type')} in {where(result.regions)}."
     ]
-    if result.partial_types:
+    if result.partial_type_count:
         lines.append(
-            f"Fields are missing from {counted(result.partial_types, 'record')}, as --query leaves them, "
+            f"Fields are missing from {counted(result.partial_type_count, 'record')}, as --query leaves them, "
             "so only some rules could be tried."
         )
     if (warnings or notes) and not verbose:

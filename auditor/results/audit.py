@@ -28,9 +28,9 @@ class AuditResult(Struct, frozen=True, kw_only=True):
     catalog: CatalogInfo
     regions: tuple[str, ...]
     missing_regions: tuple[str, ...] = ()
-    instance_types: int
+    type_count: int
     """How many different types were examined."""
-    partial_types: int = 0
+    partial_type_count: int = 0
     """How many of them lack fields, as in a `--query` projection. Rules that need those fields pass over them."""
     nodepools: tuple[str, ...] | None = None
     """The ids of the NodePools in the manifests; None without manifests."""

@@ -91,6 +91,8 @@ class PoolResult(_Record, frozen=True, kw_only=True):
     """For each resource, the most that one pod could request."""
     over_limits: tuple[str, ...] = ()
     """The allowed types that are larger than the NodePool's limits."""
+    overlaid: dict[str, tuple[str, ...]] = {}
+    """For each accelerator resource that NodeOverlays declare, the allowed types that they give it to."""
     file: str | None = None
     line: int | None = None
 

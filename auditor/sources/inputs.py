@@ -8,7 +8,7 @@ from functools import cached_property
 from types import MappingProxyType
 
 from auditor.errors import AuditorError
-from auditor.files import MAX_BYTES, STDIN, TOO_LARGE, read_decoded
+from auditor.files import MAX_BYTES, STDIN, TOO_LARGE, FilePath, file_name, read_decoded
 from auditor.model.fact import Fact
 from auditor.model.origin import Document
 from auditor.rules.registry import word
@@ -80,15 +80,19 @@ def inputs_from_text(text: str, name: str = "input.yaml", variables: Mapping[str
 
 
 def read_inputs(
-    paths: Iterable[str | os.PathLike[str]],
+    paths: Iterable[FilePath],
     *,
     exclude: Sequence[str] = (),
     variables: Mapping[str, str] | None = None,
     apart: Iterable[str] = (),
 ) -> Inputs:
-    """Read files, folders and `-`. A file that is reached twice is read once, and those in `apart` not at all."""
+    """Read files, folders and `-`. A file that is reached twice is read once, and those in `apart` not at all.
+
+    Paths are read in the order of their names: pods compete in the order of the input, and that of the arguments must
+    not change a verdict.
+    """
     reader = _Reader(variables or {})
-    entries = list(_expand([os.fspath(path) for path in paths], exclude, set(map(os.path.realpath, apart))))
+    entries = list(_expand(sorted(map(file_name, paths)), exclude, set(map(os.path.realpath, apart))))
     reader.prepare([entry for entry, _ in entries if isinstance(entry, str)])
     with collector_paused():
         parts = [
@@ -113,29 +117,19 @@ def collector_paused() -> Iterator[None]:
 def _expand(paths: list[str], exclude: Sequence[str], seen: set[str]) -> Iterator[tuple[str | Fact, bool]]:
     """Each file once, and whether the user named it."""
     for path in paths:
-        if not path or "\0" in path:
-            raise AuditorError(f"{path!r} is not a path")
         is_folder = path != STDIN and os.path.isdir(path)
         if is_folder and templates.is_chart(path):
             raise _refusal(templates.unrendered_chart(path))
         if path != STDIN and not is_folder and is_excluded(path, exclude):
             continue
         for entry in walk(path, exclude, seen) if is_folder else [path]:
-            refuse_odd_name(entry if isinstance(entry, str) else entry.subject)
+            file_name(entry if isinstance(entry, str) else entry.subject)
             if isinstance(entry, str):
                 real = entry if entry == STDIN else os.path.realpath(entry)
                 if real in seen:
                     continue
                 seen.add(real)
             yield entry, not is_folder
-
-
-def refuse_odd_name(name: str) -> None:
-    """Raises AuditorError for a file name that JSON cannot hold."""
-    try:
-        name.encode()
-    except UnicodeEncodeError:
-        raise AuditorError("the name is not valid UTF-8, so no result could name the file; rename it", name) from None
 
 
 def _refusal(fact: Fact) -> AuditorError:

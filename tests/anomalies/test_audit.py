@@ -97,7 +97,7 @@ def test_a_projection_finds_the_trap_and_nothing_false(name):
     result = auditor.audit(catalog(edited(whole, "*", projected)))
     found = {(each.rule, each.subject) for each in result.findings}
     assert {each for each in true if each[0] == "gpu-count-zero"} <= found <= true
-    assert result.partial_types == result.instance_types
+    assert result.partial_type_count == result.type_count
 
 
 def test_a_projection_that_keeps_the_size_of_the_host_is_not_taken_for_whole():

@@ -74,3 +74,38 @@ def test_manifests_without_a_nodepool_are_refused_so_that_a_job_cannot_pass_for_
 def test_quota_in_use_changes_no_verdict():
     free, taken = (region(*USUAL, quotas={"L-DB2E81BA": Quota("L-DB2E81BA", 64, used)}) for used in (0, 64))
     assert news(free, taken) == []
+
+
+def overlay(capacity, family="g6f"):
+    return f"""
+---
+apiVersion: karpenter.sh/v1alpha1
+kind: NodeOverlay
+metadata: {{name: slices}}
+spec:
+  requirements: [{{key: karpenter.k8s.aws/instance-family, operator: In, values: [{family}]}}]
+  capacity: {{{capacity}}}
+"""
+
+
+@pytest.mark.parametrize(
+    ("added", "gates", "counts"),
+    [
+        (overlay("nvidia.com/gpu: '1'"), "", False),
+        (overlay("nvidia.com/gpu: '1'"), "NodeOverlay = false", True),
+        (overlay("nvidia.com/gpu: '1'", family="g6"), "", True),
+        (overlay("nvidia.com/gpu: '0'"), "", True),
+        (overlay("smarter-devices/fuse: '1'"), "", True),
+    ],
+)
+def test_an_anomaly_that_an_overlay_has_mended_does_not_count_against_the_pool(tmp_path, added, gates, counts):
+    (tmp_path / "fleet.yaml").write_text(FLEET.read_text() + added)
+    (tmp_path / "auditor.toml").write_text(f"[feature-gates]\n{gates}")
+    options = {"manifests": tmp_path / "fleet.yaml", "config": tmp_path / "auditor.toml"}
+    new = region(*USUAL, "g6f.large")
+    audited = auditor.audit(catalog(new), **options)
+    assert "gpu-count-zero" in {each.rule for each in audited.findings}
+    assert ("gpu-count-zero" in {each.rule for each in audited.relevant}) == counts
+    for old in (region(*USUAL), edited(new, "g6f.*", lambda each: with_gpu(each, name="Slice"))):
+        changes = auditor.diff(catalog(old), catalog(new), **options).relevant
+        assert ("gpu-count-zero" in {each.rule for each in changes}) == counts

@@ -12,10 +12,12 @@ import pytest
 import auditor
 from auditor.output.sheets import csv_table
 from auditor.results.capabilities import Capability
+from tests.fake_aws import Account, FakeAws
 from tests.guides import ROOT
 from tests.made_up import TOKYO, catalog, cli, edited, region, with_gpu
 
 FLEET = ROOT / "data" / "examples" / "inference.yaml"
+POOLS = FLEET.with_name("candidates") / "g6e.yaml"
 
 
 def calls(old, new):
@@ -28,6 +30,14 @@ def calls(old, new):
         "diff manifests": (["diff", old, new, "--manifests", FLEET], lambda: auditor.diff(old, new, manifests=FLEET)),
         "plan": (["plan", "--catalog", new, "--gpus=600"], lambda: auditor.plan(catalog=new, gpus=600)),
         "plan manifests": (["plan", FLEET, "--catalog", old], lambda: auditor.plan(FLEET, catalog=old)),
+        "check-runs each": (
+            ["check", "--each", FLEET, POOLS, "--catalog", new, "--region", TOKYO, "--fail-on=never"],
+            lambda: auditor.check_each([FLEET, POOLS], catalog=new, region=TOKYO),
+        ),
+        "check-runs candidates": (
+            ["check", FLEET, "--candidate", POOLS, "--catalog", new, "--region", TOKYO, "--fail-on=never"],
+            lambda: auditor.check_candidates(FLEET, POOLS, catalog=new, region=TOKYO),
+        ),
         "check manifests": (
             ["check", FLEET, "--catalog", new, "--region", TOKYO, "--fail-on=never"],
             lambda: auditor.check([FLEET], catalog=new, region=TOKYO),
@@ -50,6 +60,14 @@ def test_the_reports_json_does_too(snapshots, tmp_path):
     cli("report", "--catalog", snapshots[1], "--previous", snapshots[0], "--output-dir", tmp_path)
     written = json.loads((tmp_path / "report.json").read_text())
     assert_fits(written, "report", auditor.report(snapshots[1], previous=snapshots[0]))
+
+
+def test_collect_returns_the_catalog_that_the_command_writes(tmp_path, monkeypatch):
+    with FakeAws(Account(regions=[TOKYO], types="g6*")) as aws:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", aws.url)
+        cli("collect", "--region", TOKYO, "--output", tmp_path / "snapshot.json")
+        rows = auditor.export(auditor.collect(TOKYO)).rows
+    assert rows and rows == auditor.export(tmp_path / "snapshot.json").rows
 
 
 def test_the_csv_and_the_parquet_file_equal_the_frame(snapshots, tmp_path):

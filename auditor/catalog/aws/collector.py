@@ -24,9 +24,6 @@ from auditor.errors import AuditorError
 
 T = TypeVar("T")
 
-Progress = Callable[[int, int, int], None]
-"""Is told the regions finished, the regions in all, and the answers received."""
-
 EXTRAS = ("prices", "quotas")
 
 
@@ -36,7 +33,7 @@ def collect_snapshot(
     all_regions: bool = False,
     include: Collection[str] = (),
     profile: str | None = None,
-    progress: Progress | None = None,
+    progress: Callable[[str], None] | None = None,
 ) -> Snapshot:
     """Ask AWS. A region that fails is left out whole and named; if all do, that is an error."""
     named = sorted(set(regions))
@@ -142,7 +139,7 @@ class _Collector:
 class _Tally:
     """Counts for the progress line, which it updates from one thread at a time."""
 
-    def __init__(self, progress: Progress | None) -> None:
+    def __init__(self, progress: Callable[[str], None] | None) -> None:
         self._progress = progress
         self._lock = threading.Lock()
         self._finished = self._answers = self.regions = 0
@@ -158,7 +155,7 @@ class _Tally:
             self._finished += finished
             self._answers += answers
             if self._progress and self.regions:
-                self._progress(self._finished, self.regions, self._answers)
+                self._progress(f"Collecting: {self._finished} of {self.regions} regions, {self._answers} answers")
 
 
 def _start(job: Callable[[], T]) -> Future[T]:

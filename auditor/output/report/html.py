@@ -11,6 +11,7 @@ from auditor.output.escape import one_line
 from auditor.output.report.chart import lay_out
 from auditor.output.report.view import View
 from auditor.version import __version__
+from auditor.words import counted
 
 _CHART_SIZES = {"wide": (1000, 420), "narrow": (340, 420)}
 
@@ -23,7 +24,7 @@ def report_html(view: View) -> str:
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True, finalize=_printable
     )
-    for helper in (layout.briefly, layout.counted, layout.devices, layout.gibibytes, layout.money, layout.where):
+    for helper in (layout.briefly, counted, layout.devices, layout.gibibytes, layout.money, layout.where):
         environment.filters[helper.__name__] = helper
     page = environment.from_string(template).render(
         view=view,

@@ -96,10 +96,10 @@ class View:
         """What was examined."""
         result = self.result
         gpus = sum(row.cheapest.accelerator_kind == "gpu" for row in self.types)
-        share = "all" if gpus == result.instance_types else f"{gpus:,}"
+        share = "all" if gpus == result.type_count else f"{gpus:,}"
         pools = f" Read against {enumerate_briefly(result.nodepools)}." if result.nodepools else ""
         return (
-            f"{counted(result.instance_types, 'instance type')}, {share} of them with GPUs, "
+            f"{counted(result.type_count, 'instance type')}, {share} of them with GPUs, "
             f"in {counted(len(result.regions), 'region')}.{pools}"
         )
 
@@ -110,7 +110,7 @@ class View:
         gaps = [f"No answer from {enumerate_briefly(result.missing_regions)}."] if result.missing_regions else []
         if result.diff:
             gaps += cautions(result.diff)
-        if result.partial_types:
+        if result.partial_type_count:
             gaps.append("The catalog's records lack fields, so only some rules could be tried.")
         return gaps
 
