@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import partial
 
-from auditor.api.arguments import Names, Paths, Tell, as_names, as_paths
+from auditor.api.arguments import Names, Paths, Tell, as_names, as_paths, refuse_empty
 from auditor.api.baseline import BaselineSource
 from auditor.api.config import Config, load_config
 from auditor.api.place import Place, find_place
@@ -50,6 +50,7 @@ def run_check(
     warn: Tell | None = None,
 ) -> CheckResult:
     """`auditor.check`, which here also takes inputs, a config and a baseline that have been read already."""
+    refuse_empty(region, karpenter_version, kubernetes_version, context)
     if context is not None and not from_cluster:
         raise AuditorError("--context needs --from-cluster")
     config, warn = load_config(config), warn or (lambda _: None)

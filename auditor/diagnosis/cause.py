@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from auditor.model.fact import Fact
 from auditor.model.selectors import Selector
+from auditor.rules.registry import word
 from auditor.scheduling.templates import Template
 
 _DOUBTFUL = {
@@ -52,3 +53,13 @@ class Cause(Struct, frozen=True, eq=False):
 def phrase(rule: str, case: str, **details: object) -> Fact:
     """A part of a rule's message."""
     return Fact(rule, details, case=case)
+
+
+def sentences(*parts: Fact | str | None) -> str:
+    """Several phrases as one detail."""
+    return "".join(word(part) if isinstance(part, Fact) else part or "" for part in parts)
+
+
+def one(instance_type: str) -> str:
+    """`a g5.xlarge`, `an m5.large`."""
+    return f"{'an' if instance_type[:1] in 'afhimrx' else 'a'} {instance_type}"

@@ -16,6 +16,8 @@ from auditor.nodes.pools import PoolView
 
 Item = TypeVar("Item")
 
+_RESERVED = "ReservedCapacity"
+
 
 def irreducible(items: Sequence[Item], fails: Callable[[Sequence[Item]], bool]) -> list[Item]:
     """A subset that still fails, from which nothing more can be left out. Earlier items are dropped first."""
@@ -69,7 +71,8 @@ def _worded(view: PoolView, conflict: Sequence[Expression], of_pod: Selector) ->
     def owner(expression: Expression) -> str:
         if not _is_among(expression, of_pod):
             return view.pool.id
-        return "its volume" if is_of_volume(expression) else "the pod"
+        document = expression.origin.document
+        return f"its volume's {document.data['kind']}" if document and is_of_volume(expression) else "the pod"
 
     return [phrase("requirements-conflict", "of", expression=each, owner=owner(each)) for each in conflict]
 
@@ -77,15 +80,31 @@ def _worded(view: PoolView, conflict: Sequence[Expression], of_pod: Selector) ->
 def _no_type(view: PoolView, conflict: list[Expression], of_pod: Selector, everything: Selector) -> Fact:
     classes, region = view.classes, view.table.region.name
     origin, related = _places(conflict, of_pod)
-    hint = value_hint(conflict, classes)
+    hint = value_hint(conflict, classes) or _label_hint(view, conflict)
     if doubt := newer_types(view, everything):
         return doubt
     if len(conflict) == 1 and (absent := unknown_values(conflict[0], classes)):
         elsewhere = names_in_other_regions(key_of(conflict[0]))
         if types := [value for value in absent if value in elsewhere]:
+            if any({each.name, each.family} & set(types) for each in view.table.region.types):
+                return Fact("type-unsupported", {"types": types}, origin, view.pool.id, "undiscovered")
             return Fact("no-offering", {"types": types, "region": region}, origin, view.pool.id, "region")
     details = {"region": region, "constraints": _worded(view, conflict, of_pod), "hint": hint}
     return Fact("requirements-conflict", details, origin, view.pool.id, "" if related else "single", related)
+
+
+def _label_hint(view: PoolView, conflict: list[Expression]) -> Fact | str:
+    """For the labels that do not mean what they seem to."""
+    classes = view.classes
+    if any(key_of(each) in (keys.OS, keys.WINDOWS_BUILD) for each in conflict):
+        return phrase(
+            "requirements-conflict", "image", node_class=classes.node_class.id, family=classes.node_class.family
+        )
+    others = [each for each in conflict if each.key != keys.GPU_COUNT]
+    uncounted = view.table.having("reports zero", lambda instance: instance.reports_zero_gpus)
+    if 0 < len(others) < len(conflict) and not classes.suiting(merge(others)) & ~uncounted:
+        return phrase("requirements-conflict", "fraction")
+    return ""
 
 
 def newer_types(view: PoolView, expressions: Selector) -> Fact | None:
@@ -122,10 +141,10 @@ def _no_offering(view: PoolView, suiting: int, conflict: list[Expression], of_po
     if any("capacity-reservation" in key for key in merged) or (
         bought and not bought.allows("spot") and not bought.allows("on-demand")
     ):
-        if node_class.reservation_terms and node_class.reservations is None:
+        if node_class.reservation_terms and node_class.reservations is None and classes.settings.gate(_RESERVED):
             return reservations_unknown(node_class)
-        case = "reserved"
-    elif bought and len(merged) == 1:
+        return Fact("no-offering", details | {"hint": _reservations(view)}, origin, view.pool.id, "reserved", related)
+    if bought and len(merged) == 1:
         case = "capacity-type"
         details["offered"] = [kind for kind in ("spot", "on-demand") if sold_as(table, kind) & suiting]
     elif node_class.subnets is not None and not (conflict and classes.on_offer(merged)):
@@ -140,6 +159,19 @@ def _no_offering(view: PoolView, suiting: int, conflict: list[Expression], of_po
     else:
         details["hint"] = phrase("no-offering", "names") if keys.ZONE in merged and node_class.subnets is None else ""
     return Fact("no-offering", details, origin, view.pool.id, case, related)
+
+
+def _reservations(view: PoolView) -> Fact | str:
+    node_class = view.classes.node_class
+    if not node_class.reservation_terms:
+        return phrase("no-offering", "no-terms")
+    if not view.classes.settings.gate(_RESERVED):
+        return phrase("no-offering", "gate")
+    held = [
+        f"{each.id} ({each.instance_type} in {each.zone}{', expiring' * each.expiring})"
+        for each in node_class.reservations or ()
+    ]
+    return phrase("no-offering", "held", reservations=held) if held else ""
 
 
 def _unsupported(view: PoolView, types: int) -> Fact:

@@ -1,20 +1,23 @@
 """Why a NodePool that could run a pod alone launches nothing more for it: limits, quotas, and the other pods."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from auditor.model import keys
 from auditor.model.bits import lowest, union
 from auditor.model.fact import Fact
 from auditor.model.pod import PodTerm, Spread
-from auditor.model.quantity import Amount, Resources
-from auditor.model.requirements import Requirement
+from auditor.model.quantity import ONE, Amount, Resources
+from auditor.model.requirements import Requirement, Requirements, intersect
 from auditor.nodes.pools import PoolView
 from auditor.prediction.simulation import Simulation
-from auditor.prediction.state import Demand
+from auditor.prediction.state import Demand, nodes_for
+from auditor.prediction.stock import Stock
 from auditor.scheduling.domains import HostGroup, LabelGroup
+from auditor.scheduling.fleet import Resident
 from auditor.scheduling.stages import Relaxer
-from auditor.scheduling.templates import Profile
+from auditor.scheduling.templates import Profile, Template
 from auditor.scheduling.topology import Topology
+from auditor.words import counted
 
 _AFFINITY = "affinity-unsatisfiable"
 
@@ -32,24 +35,29 @@ def over_limit(view: PoolView, types: int, remaining: Resources) -> Fact | None:
         amounts = {"limit": limit, "used": limit - left, "size": size}
         details: dict[str, object] = {name: Amount(resource, amount) for name, amount in amounts.items()}
         details |= {"resource": resource, "type": view.table.types[lowest(types & capacity.at_most(size))].name}
+        details["count"] = counted((limit - left) // ONE, "node")
         case = "nodes" if resource == "nodes" else "whole" if left == limit else ""
         return Fact("limit-reached", details, pool.origin.at("spec", "limits", resource), pool.id, case)
     return None
 
 
-def over_quota(simulation: Simulation, demand: Demand, profile: Profile, types: int) -> Fact | None:
-    """The quota or reservation that has run out, if EC2 would refuse every one of these types."""
-    stock, view = simulation.stock, profile.template.view
+def over_quota(stock: Stock, profile: Profile, types: int, nodes: Callable[[int], int]) -> list[Fact]:
+    """What has run out, if EC2 would refuse every one of these types. `nodes` says how many of a type are wanted."""
+    view = profile.template.view
     if union(slot.types & ~stock.sold_out(slot) for slot in profile.slots) & types:
-        return None
-    for slot in profile.slots:
-        if slot.types & types and not slot.reservation:
-            index = lowest(slot.types & types)
-            room = {name: profile.template.room(name).largest(1 << index) for name in demand.pod.requests}
-            per_node = max(1, min(room[name] // amount for name, amount in demand.pod.requests.items()))
-            nodes = -(-demand.waiting // per_node)
-            return stock.refusal(view.table.types[index], slot.capacity_type, nodes, view.pool.id, view.pool.origin)
-    return Fact("quota-exceeded", {}, view.pool.origin, view.pool.id, "reservation")
+        return []
+    origin = view.pool.origin.at("spec", "template", "spec", "requirements")
+    facts = []
+    for capacity_type in ("on-demand", "spot"):
+        if sold := types & union(slot.types for slot in profile.slots if slot.capacity_type == capacity_type):
+            instance = view.table.types[lowest(sold)]
+            facts.append(stock.refusal(instance, capacity_type, nodes(lowest(sold)), view.pool.id, origin))
+    return [fact for fact in facts if fact] or [Fact("quota-exceeded", {}, origin, view.pool.id, "reservation")]
+
+
+def nodes_of_type(template: Template, demand: Demand, index: int) -> int:
+    """How many nodes of this type its waiting replicas fill."""
+    return nodes_for(demand, {name: template.room(name).largest(1 << index) for name in demand.pod.requests})
 
 
 class Crowd:
@@ -69,6 +77,8 @@ class Crowd:
         topology.rules(stages[0], standing)
         self._rules = topology.rules(self.stage, standing)
         self._domains = simulation.planner.domains
+        self._simulation = simulation
+        self._pod = demand.pod
         self._origin = demand.pod.origin
         self._new = 1 << len(fleet.hosts)
 
@@ -89,6 +99,32 @@ class Crowd:
             else:
                 yield self._affinity(group, pool.id)
                 return
+
+    def narrowed(self, profile: Profile) -> Requirements | HostGroup | LabelGroup:
+        """What the rules make of a new claim's requirements before types are looked at, or the first that fails."""
+        for host_group, selects_itself in self._rules.on_hosts:
+            if not host_group.allowed(selects_itself) & self._new:
+                return host_group
+        requirements = profile.requirements
+        for group, of_pod, selects_itself in self._rules.on_labels:
+            choices = group.choices(*group.open_domains(of_pod, selects_itself), profile)
+            if not choices:
+                return group
+            requirements = intersect(requirements, {group.key: Requirement(choices[0])})
+        return requirements
+
+    def _repelled(self, key: str, domains: list[str], subject: str) -> Fact:
+        pod, simulation = self._pod, self._simulation
+        placed = [each for each in simulation.binding.demands if each.hosts]
+        others: list[Resident] = [*placed, *simulation.cluster.daemon_sets, *simulation.cluster.bound_pods]
+        holders = [
+            (other.id, term.origin if isinstance(other, Demand) else self._origin)
+            for other in others
+            for term in other.pod.anti_affinity
+            if term.key == key and not term.weight and term.pods.holds(pod.namespace, pod.labels)
+        ]
+        details = {"key": key, "domains": domains, "others": list(dict(holders)) or "other pods"}
+        return Fact(_AFFINITY, details, holders[0][1] if holders else self._origin, subject, "repelled")
 
     def _fact(self, group: HostGroup | LabelGroup, rule: str, case: str, subject: str, **details: object) -> Fact:
         source: Spread | PodTerm | None = self._rules.sources[group]
@@ -118,13 +154,8 @@ class Crowd:
             return Fact(_AFFINITY, {"key": group.key, "kind": group.kind}, origin, subject, "tainted")
         if group.kind == "affinity":
             case = "" if occupied else "nobody" if group.counts else "no-domain"
+        elif occupied and not self._rules.sources[group]:
+            return self._repelled(group.key, occupied, subject)
         else:
-            case = "no-domain" if not occupied else "anti" if self._rules.sources[group] else "repelled"
+            case = "anti" if occupied else "no-domain"
         return self._fact(group, _AFFINITY, case, subject, domains=occupied, kind=group.kind)
-
-
-def static_pool(simulation: Simulation, view: PoolView) -> Fact:
-    """That a static NodePool has all the nodes that it ever will."""
-    pool = view.pool
-    details = {"nodes": simulation.world.node_count(view), "replicas": pool.replicas}
-    return Fact("limit-reached", details, pool.origin.at("spec", "replicas"), pool.id, "static")

@@ -1,6 +1,6 @@
 """Why a node group adds no node for a pod."""
 
-from auditor.diagnosis.cause import Cause, Distance
+from auditor.diagnosis.cause import Cause, Distance, one
 from auditor.model import keys
 from auditor.model.fact import Fact
 from auditor.model.node_group import NodeGroup
@@ -10,6 +10,7 @@ from auditor.model.taints import untolerated
 from auditor.nodes.vendors import family_has, vendor_of
 from auditor.prediction.autoscaler import Belief
 from auditor.prediction.simulation import Simulation
+from auditor.words import counted
 
 _TAG = "k8s.io/cluster-autoscaler/node-template/"
 
@@ -18,7 +19,8 @@ def group_cause(simulation: Simulation, group: NodeGroup, pod: Pod) -> Cause | N
     """None where the group's nodes already tell the story."""
     groups = simulation.groups
     if fault := groups.faults.get(group):
-        return Cause((fault,), Distance.UNUSABLE)
+        refused_by_ec2 = fault.rule == "quota-exceeded" and groups.belief(group).takes(pod)
+        return Cause((fault,), Distance.CROWDED if refused_by_ec2 else Distance.UNUSABLE)
     belief, size = groups.belief(group), groups.sizes[group]
     suits = belief.takes(pod)
     distance = Distance.CROWDED if suits else Distance.UNLABELLED
@@ -27,7 +29,7 @@ def group_cause(simulation: Simulation, group: NodeGroup, pod: Pod) -> Cause | N
     if not suits and size:
         return None
     if not simulation.cluster.cluster_autoscaler:
-        return Cause((Fact("node-group-static", {"size": size}, group.origin, group.id),), distance)
+        return Cause((Fact("node-group-static", {"size": counted(size, "node")}, group.origin, group.id),), distance)
     if not suits:
         fact = Fact("node-group-static", {"why": _mismatch(belief, pod)}, group.origin, group.id, "unsuited")
         return Cause((fact,), distance)
@@ -49,8 +51,9 @@ def _mismatch(belief: Belief, pod: Pod) -> str:
     for resource, amount in pod.requests.items():
         if amount > belief.room.get(resource, 0):
             room = Amount(resource, max(0, belief.room.get(resource, 0)))
+            node = one(belief.labels.get(keys.INSTANCE_TYPE, "node"))
             return (
-                f"it counts {room} of {resource} on a {belief.labels.get(keys.INSTANCE_TYPE)}, and the pod needs "
+                f"it counts {room} of {resource} on {node}, and the pod needs "
                 f"{Amount(resource, amount)}. The tag {_TAG}resources/{resource} overrides that count"
             )
     terms = placement.required + tuple(term for volume in placement.volumes for term in volume.terms)

@@ -22,11 +22,7 @@ def label_obstacles(view: PoolView, expressions: Selector, *, hints: bool) -> It
     for key, requirement in merge(expressions).items():
         wanted = [each for each in expressions if key_of(each) == key]
         if requirement.empty and any(each.operator not in ("NotIn", "DoesNotExist") for each in wanted):
-            related = tuple((each.origin, "contradicts it") for each in wanted[1:])
-            yield (
-                Fact("requirements-conflict", {"wanted": wanted}, wanted[0].origin, "", "itself", related),
-                Distance.NEAR,
-            )
+            yield _contradiction(wanted), Distance.NEAR
         elif not clash(view.requirements, {key: requirement}, well_known):
             continue
         elif key not in view.requirements:
@@ -42,6 +38,15 @@ def label_obstacles(view: PoolView, expressions: Selector, *, hints: bool) -> It
             yield fact, Distance.NEAR if key in well_known and key != keys.NODEPOOL else Distance.NOT_MEANT
 
 
+def _contradiction(expressions: list[Expression]) -> Fact:
+    own = [each for each in expressions if not is_of_volume(each)]
+    of_volumes = [each for each in expressions if is_of_volume(each)]
+    case = "own-volume" if own and of_volumes else "itself" if own else "volumes"
+    details = {"wanted": own or of_volumes, "offered": of_volumes}
+    related = tuple((each.origin, "contradicts it") for each in expressions[1:])
+    return Fact("requirements-conflict", details, expressions[0].origin, "", case, related)
+
+
 def _undefined(view: PoolView, expression: Expression, hints: bool) -> Fact:
     key, pool = expression.key, view.pool
     details: dict[str, object] = {"expression": expression, "hint": ""}
@@ -54,6 +59,8 @@ def _undefined(view: PoolView, expression: Expression, hints: bool) -> Fact:
         if equivalent := well_known_equivalent(key, expression.values):
             same = Expression(equivalent[0].replace(keys.AWS, view.classes.prefix), "In", equivalent[1])
             details["hint"] = phrase(_RULE, "equivalent", equivalent=same)
+    elif key == keys.COMPUTE_TYPE and "auto" in expression.values:
+        case = "only-auto"
     elif key.startswith(_OF_NODE_GROUPS):
         case = "node-group"
     elif hints and (meant := suggest_key(key, {*view.requirements, *view.classes.well_known})):

@@ -50,13 +50,16 @@ class NodeDoctor:
         return [self._fleet.hosts[index] for index in islice(members(hosts), _SAMPLE)]
 
     def _named(self, hosts: int) -> str:
-        """`Node/NAME`, or how many there are."""
-        background = self._simulation.world.background[self._fleet.hosts[lowest(hosts)]]
-        if hosts & (hosts - 1):
-            return counted(hosts.bit_count(), "node")
-        if isinstance(background, Node):
-            return f"Node/{background.name}"
-        return f"the {background.build.machine.instance.name} of {background.build.machine.owner}"
+        """`Node/NAME`, or how many there are, with their type and owner if they share them."""
+        backgrounds = [self._simulation.world.background[host] for host in self._sample(hosts)]
+        kinds = {
+            "" if isinstance(each, Node) else f"{each.build.machine.instance.name} of {each.build.machine.owner}"
+            for each in backgrounds
+        }
+        count = hosts.bit_count()
+        if len(kinds) == 1 and count <= _SAMPLE and (kind := kinds.pop()):
+            return f"the {count} x {kind}" if count > 1 else f"the {kind}"
+        return counted(count, "node") if count > 1 else f"Node/{self._fleet.hosts[lowest(hosts)].name}"
 
     def _unselected(self, hosts: int) -> tuple[Fact, ...]:
         placement, subject = self._pod.placement, self._named(hosts)
@@ -98,7 +101,9 @@ class NodeDoctor:
                 fact = Fact("volume-unreachable", {"claim": volume.claim}, volume.origin, case="single")
                 return Cause((fact,), Distance.LAUNCHED)
             if not hosts & fleet.passing_any(volume.terms):
-                return Cause((Fact("volume-unreachable", {}, volume.origin, self._named(hosts)),), Distance.NEAR)
+                wanted = " or ".join(" and ".join(map(str, term.expressions + term.fields)) for term in volume.terms)
+                fact = Fact("volume-unreachable", {"wanted": wanted}, volume.origin, self._named(hosts))
+                return Cause((fact,), Distance.NEAR)
             hosts &= fleet.passing_any(volume.terms)
         for kind, source, left in neighbour_rules(fleet, pod):
             if not hosts & left:

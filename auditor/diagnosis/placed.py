@@ -2,18 +2,21 @@
 
 from collections.abc import Iterator
 
-from msgspec.structs import replace
-
+from auditor.diagnosis.cause import one
+from auditor.diagnosis.overlays import overstated
 from auditor.diagnosis.wasted import boot_faults
 from auditor.model import keys
 from auditor.model.fact import Fact
 from auditor.model.node import Node
 from auditor.model.pod import Workload
-from auditor.model.quantity import ONE
-from auditor.model.selectors import Expression
+from auditor.model.quantity import ONE, Amount
 from auditor.nodes.boot import Booted
+from auditor.nodes.pools import PoolView
 from auditor.prediction.outcome import Run
-from auditor.prediction.state import Demand
+from auditor.prediction.state import Demand, Started
+from auditor.words import counted
+
+_SURELY_FREE = 0.995
 
 
 def placed_findings(run: Run, demand: Demand) -> Iterator[Fact]:
@@ -27,6 +30,10 @@ def placed_findings(run: Run, demand: Demand) -> Iterator[Fact]:
     for booted in boots.values():
         for resource in pod.requests:
             yield from booted.notes.get(resource, ())
+    serving = {each.build: each.source for each in backgrounds[: len(demand.hosts)] if isinstance(each, Started)}
+    for build, source in serving.items():
+        if isinstance(source, PoolView) and source.overlays:
+            yield from filter(None, (overstated(source, build, resource) for resource in pod.requests))
     used: list[Node | Booted] = [*dict.fromkeys(nodes), *boots.values()]
     for node in used if demand.hosts else ():
         yield from simulation.booter.runtime_warnings(pod, node, demand.id)
@@ -40,7 +47,7 @@ def other_picks(run: Run, demand: Demand, pools: set[str]) -> Iterator[Fact]:
         pool = reach.template.pool
         if pool.name in pools and reach.failed and reach.launched & ~reach.serving:
             types = reach.template.view.table.names(reach.launched & ~reach.serving)
-            why = next(iter(boot_faults(demand.pod, reach.failed)), "")
+            why = next(iter(boot_faults(demand.pod, reach.failed, reach.template.view)), "")
             details = {"pool": pool.id, "types": types, "why": why}
             yield Fact("some-types-fail", details, demand.workload.origin, demand.id)
 
@@ -56,30 +63,25 @@ def idle_gang(run: Run, workload: Workload) -> Fact | None:
         for resource, amount in demand.pod.requests.items()
         if keys.is_accelerator(resource)
     )
-    details = {"replicas": workload.replicas, "scheduled": scheduled, "gpus": gpus}
+    details = {
+        "replicas": workload.replicas,
+        "scheduled": scheduled,
+        "held": counted(gpus, "GPU") if gpus else "their nodes",
+    }
     return Fact("gang-incomplete", details, workload.origin, workload.id)
 
 
-def zone_left_to_chance(run: Run, demand: Demand) -> Fact | None:
-    """The doubt about a volume that is made before its pod is placed, perhaps in a zone where it cannot run."""
-    pod, simulation = demand.pod, run.simulation
-    volume = next((each for each in pod.placement.volumes if each.immediate), None)
-    if volume is None or not demand.hosts:
-        return None
-    fleet = simulation.world.fleet
-    # The driver chooses among the zones of nodes, which may be any zone that the cluster can have one in.
-    zones = {zone for zone, _ in fleet.domains(keys.ZONE)}
-    zones |= {zone for view in simulation.supply.views.values() for zone in view.zones(view.types)}
-    working: list[str] = []
-    failing: list[str] = []
-    for zone in sorted(zones):
-        labels = {key: zone for key in (keys.ZONE, *keys.RENAMED) if key.endswith("zone")}
-        rules = [[each for each in term.expressions if each.key in labels] for term in volume.terms]
-        if rules and not any(all(each.matches(labels) for each in rule) for rule in rules):
-            continue
-        selector = (*pod.placement.selector, Expression(keys.ZONE, "In", (zone,)))
-        there = replace(pod, placement=replace(pod.placement, selector=selector))
-        runs = any(host.labels.get(keys.ZONE) == zone for host in demand.hosts)
-        (working if runs or any(each.serving for each in run.candidates.reach(there)) else failing).append(zone)
-    details = {"working": working, "failing": failing}
-    return Fact("volume-unreachable", details, volume.origin, demand.id, "immediate") if failing else None
+def disk_at_limit(run: Run, demand: Demand) -> Fact | None:
+    """That a pod fits the volume as Karpenter counts it, with no margin for the file system."""
+    asked = demand.pod.requests.get(keys.STORAGE, 0)
+    for host in demand.hosts[:1] if asked else ():
+        started = run.simulation.world.background[host]
+        if isinstance(started, Started) and started.new:
+            room = host.allocatable[keys.STORAGE] - started.build.daemon_requests().get(keys.STORAGE, 0)
+            if asked > room * _SURELY_FREE:
+                details = {"asked": Amount(keys.STORAGE, asked), "room": Amount(keys.STORAGE, room)}
+                origin = demand.pod.request_origins.get(keys.STORAGE, demand.pod.origin)
+                return Fact(
+                    "disk-at-limit", details | {"node": one(started.build.machine.instance.name)}, origin, demand.id
+                )
+    return None

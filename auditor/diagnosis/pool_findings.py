@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from auditor.diagnosis.cause import one
 from auditor.diagnosis.conflicts import type_conflict
 from auditor.diagnosis.crowding import over_limit
 from auditor.diagnosis.pools import too_few_values
@@ -12,13 +13,16 @@ from auditor.model import keys
 from auditor.model.bits import lowest
 from auditor.model.fact import Fact
 from auditor.model.karpenter import NodePool
-from auditor.model.quantity import Amount, format_quantity
+from auditor.model.quantity import ONE, format_quantity
+from auditor.model.requirements import key_of
 from auditor.model.taints import untolerated
 from auditor.nodes.classes import ClassView
 from auditor.nodes.pools import PoolView
 from auditor.prediction.simulation import Simulation
+from auditor.prediction.supply import ignores_node_limit
 from auditor.results.check import PoolResult
 from auditor.scheduling.templates import Template
+from auditor.words import counted
 
 _SIZES = ("cpu", "memory", keys.STORAGE, *keys.ACCELERATORS, keys.NEURON_CORE)
 
@@ -38,6 +42,11 @@ def pool_summary(pool: NodePool, template: Template | None) -> PoolResult:
         zones=tuple(view.zones(view.types)),
         largest_pod={name: format_quantity(name, amount) for name, amount in most.items() if amount > 0},
         over_limits=view.table.names(view.types & ~within),
+        overlaid={
+            name: view.table.names(types)
+            for name in view.overlaid_resources()
+            if keys.is_accelerator(name) and (types := view.given_by_overlays(name))
+        },
         file=file,
         line=line,
     )
@@ -56,20 +65,38 @@ def pool_warnings(view: PoolView, simulation: Simulation) -> Iterator[Fact]:
     """What is amiss in a pool that does launch."""
     pool, table = view.pool, view.table
     if is_gpu_pool(view) and pool.replicas is None and not untolerated(pool.taints, ()):
-        smallest = {"type": table.types[lowest(view.types)].name}
+        smallest = {"node": one(table.types[lowest(view.types)].name)}
         yield Fact("gpu-pool-untainted", smallest, pool.origin.at("spec", "template", "spec", "taints"), pool.id)
     if pool.replicas is not None and not pool.auto_mode:
         yield Fact("feature-gate", {"gate": "StaticCapacity"}, pool.origin.at("spec", "replicas"), pool.id)
+    yield from _idle_limits(view, simulation)
+    yield from _misspellings(view)
+
+
+def _idle_limits(view: PoolView, simulation: Simulation) -> Iterator[Fact]:
+    pool = next(each for each in simulation.cluster.node_pools if each.name == view.pool.name)
+    on_nodes = pool.origin.at("spec", "limits", "nodes")
+    if ignores_node_limit(pool, simulation.settings):
+        yield Fact("limit-ineffective", {}, on_nodes, pool.id, "release")
     if pool.name in simulation.overshot:
-        limit = Amount("nodes", pool.limits["nodes"])
-        yield Fact("limit-ineffective", {"limit": limit}, pool.origin.at("spec", "limits", "nodes"), pool.id, "nodes")
+        details = {"limit": counted(pool.limits["nodes"] // ONE, "node")}
+        yield Fact("limit-ineffective", details, on_nodes, pool.id, "nodes")
     known = {*view.classes.model.resources, *view.overlaid_resources(), "nodes"}
     for resource in pool.limits:
         if resource not in known and not resource.startswith(("hugepages-", "nvidia.com/gpu.", "nvidia.com/mig-")):
             hint = did_you_mean(keys.NVIDIA_GPU + "s" if resource.lower() in ("gpu", "gpus") else resource, known)
             origin = pool.origin.at("spec", "limits", resource)
             yield Fact("limit-ineffective", {"resource": resource, "hint": hint}, origin, pool.id)
+
+
+def _misspellings(view: PoolView) -> Iterator[Fact]:
+    pool, table, well_known = view.pool, view.table, view.classes.well_known
     for expression in pool.requirements if view.types else ():
+        key = key_of(expression)
+        if key not in well_known and "/" in key:
+            twin = view.classes.prefix + key.partition("/")[2] if key.startswith((keys.AWS, keys.AUTO_MODE)) else ""
+            if hint := suggestion(twin) if twin in well_known else did_you_mean(key, well_known, 0.92):
+                yield Fact("value-unknown", {"key": key, "hint": hint}, expression.origin, pool.id, "key")
         meant = misspelt(expression, view.classes)
         if wrong := [value for value in meant if value not in possibly_new(expression, view.classes)]:
             details: dict[str, object] = {"values": wrong, "key": expression.key, "region": table.region.name}
@@ -101,17 +128,3 @@ def class_findings(classes: ClassView) -> Iterator[Fact]:
     if uncounted := [each.id for each in node_class.reservations or () if each.available is None]:
         place = origin.at("status", "capacityReservations")
         yield Fact("capacity-assumed", {"reservations": uncounted}, place, subject, "reservation")
-
-
-def overlay_findings(simulation: Simulation) -> Iterator[Fact]:
-    """The gate that each overlay needs, and those that change nothing."""
-    views = simulation.supply.views.values()
-    void = {fact.subject for fact in simulation.supply.voided}
-    on = simulation.settings.gate("NodeOverlay")
-    for overlay in simulation.cluster.overlays:
-        if overlay.id in void:
-            continue
-        yield Fact("feature-gate", {"gate": "NodeOverlay"}, overlay.origin, overlay.id, "" if on else "off")
-        used = any(match.overlay is overlay and match.types & view.types for view in views for match in view.overlays)
-        if on and views and not used:
-            yield Fact("overlay-unused", {}, overlay.origin.at("spec", "requirements"), overlay.id)

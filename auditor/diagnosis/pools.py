@@ -1,11 +1,12 @@
 """Why one NodePool launches nothing for a pod."""
 
-from functools import cached_property
+from functools import cached_property, partial
 
 from auditor.diagnosis.cause import Cause, Distance
 from auditor.diagnosis.conflicts import about_types, newer_types, type_conflict
-from auditor.diagnosis.crowding import Crowd, over_limit, over_quota
+from auditor.diagnosis.crowding import Crowd, nodes_of_type, over_limit, over_quota
 from auditor.diagnosis.labels import label_obstacles
+from auditor.diagnosis.overlays import idle_overlays
 from auditor.diagnosis.shortages import Shortage
 from auditor.model import keys
 from auditor.model.bits import lowest
@@ -96,9 +97,9 @@ class PoolDoctor:
             )
             if not settled and (doubt := newer_types(view, about_types(view, everything))):
                 return [doubt]
-            return facts + [
-                more for fact in facts for more in simulation.booter.explain_request(fact.details.get("resource", ""))
-            ]
+            short = [fact.details.get("resource", "") for fact in facts]
+            on_node = [fact for resource in short for fact in simulation.booter.explain_request(resource)]
+            return [*facts, *idle_overlays(simulation, view, allowed, self._pod, short), *on_node]
         if limit := over_limit(view, types, view.pool.limits):
             return [limit]
         types &= view.within(view.pool.limits)
@@ -121,8 +122,8 @@ class PoolDoctor:
         types &= view.within(remaining)
         if simulation.settings.strict_min_values and (unmet := too_few_values(view, types)):
             return [unmet]
-        if quota := over_quota(simulation, self._demand, profile, types):
-            return [quota]
+        if quotas := over_quota(simulation.stock, profile, types, partial(nodes_of_type, template, self._demand)):
+            return quotas
         return list(self._crowd.facts(profile, types)) or self._lost_to_preference(profile, expressions)
 
     def _lost_to_preference(self, profile: Profile, expressions: Selector) -> list[Fact]:

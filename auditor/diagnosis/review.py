@@ -6,16 +6,18 @@ from functools import cached_property
 from msgspec import Struct
 from msgspec.structs import replace
 
-from auditor.diagnosis import placed, pool_findings
+from auditor.diagnosis import chances, placed, pool_findings
 from auditor.diagnosis.cause import Cause, Distance
+from auditor.diagnosis.overlays import overlay_findings
 from auditor.diagnosis.probes import Probe, failing_probe, is_gpu_pool
 from auditor.diagnosis.stuck import Doctor
+from auditor.diagnosis.wasted import endless_launches
 from auditor.model import keys
 from auditor.model.fact import Fact
 from auditor.model.pod import Workload
 from auditor.nodes.pools import PoolView
 from auditor.prediction.outcome import Outcome, Run
-from auditor.prediction.scaling import runs_at_maximum
+from auditor.prediction.scaling import can_grow, runs_at_maximum
 from auditor.prediction.state import Demand, Started
 from auditor.results.check import Scaling, Verdict
 from auditor.results.common import Severity
@@ -77,7 +79,7 @@ class Review:
         judged = Judged(workload, outcome.verdict(workload), outcome.scheduled(workload), pools)
         doubts = outcome.doubts(workload) if judged.verdict == "unknown" else []
         for demand in demands:
-            if chance := placed.zone_left_to_chance(outcome.certain, demand):
+            if chance := chances.volume_left_to_chance(outcome.certain, demand):
                 doubts.append(chance)
                 judged.verdict, judged.scheduled = "unknown", max(0, judged.scheduled - len(demand.hosts))
         if judged.verdict == "schedulable":
@@ -103,8 +105,8 @@ class Review:
         facts = [
             *simulation.supply.voided,
             *simulation.booter.findings(),
-            *simulation.groups.faults.values(),
-            *pool_findings.overlay_findings(simulation),
+            *(fault for fault in simulation.groups.faults.values() if fault.rule != "quota-exceeded"),
+            *overlay_findings(simulation),
             *(fact for view in simulation.supply.classes.values() for fact in pool_findings.class_findings(view)),
             *(each.refusal for each in self.outcome.cluster.daemon_sets if each.refusal),
             *(doubt for each in self.outcome.cluster.overlays for doubt in each.doubts),
@@ -113,6 +115,7 @@ class Review:
             *self._maxima(),
         ]
         remarks = [Remark(fact) for fact in facts]
+        remarks += [Remark(fact, "warning") for fact in endless_launches(self.outcome.hopeful.simulation)]
         hopeless = self.outcome.hopeful.simulation.supply.unusable
         for name, why in simulation.supply.unusable.items():
             pool = next(each for each in self.outcome.cluster.node_pools if each.name == name)
@@ -134,6 +137,8 @@ class Review:
         for judged in self.judged.values():
             for demand in run.demands.get(judged.workload.id, ()):
                 yield from placed.placed_findings(run, demand)
+                yield from chances.targets_left_to_chance(run, demand)
+                yield from filter(None, [placed.disk_at_limit(run, demand)])
                 if judged.pools:
                     yield from placed.other_picks(run, demand, judged.pools)
             if judged.verdict == "partial" and (gang := placed.idle_gang(run, judged.workload)):
@@ -142,12 +147,14 @@ class Review:
     def _maxima(self) -> Iterator[Fact]:
         for workload, run in runs_at_maximum(self.outcome, self.judged):
             scheduled = run.scheduled(workload)
-            self.judged[workload.id].at_maximum = Scaling(max_replicas=workload.replicas, scheduled=scheduled)
+            if can_grow(workload):
+                self.judged[workload.id].at_maximum = Scaling(max_replicas=workload.replicas, scheduled=scheduled)
             if stuck := next((demand for demand in run.demands[workload.id] if demand.waiting), None):
                 why = self._doctor(run).causes(stuck)[0].facts[0]
                 details = {"maximum": workload.replicas, "scheduled": scheduled, "why": why}
                 origin = workload.scaler if workload.scaler.document else workload.origin
-                yield Fact("maximum-does-not-fit", details, origin, workload.id, related=((why.origin, "stops it"),))
+                case = "" if can_grow(workload) else "zero"
+                yield Fact("maximum-does-not-fit", details, origin, workload.id, case, ((why.origin, "stops it"),))
 
     @cached_property
     def _explained(self) -> set[str | None]:

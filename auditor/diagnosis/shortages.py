@@ -2,8 +2,9 @@
 
 from fractions import Fraction
 
-from auditor.diagnosis.cause import phrase
+from auditor.diagnosis.cause import phrase, sentences
 from auditor.diagnosis.conflicts import about_types, irreducible
+from auditor.diagnosis.figures import disk_origin, how_requested, how_sized, why_none
 from auditor.diagnosis.spelling import suggest_key, suggestion
 from auditor.model import keys
 from auditor.model.bits import lowest, members
@@ -15,7 +16,9 @@ from auditor.model.requirements import merge
 from auditor.model.selectors import Selector
 from auditor.nodes.pools import PoolView
 from auditor.scheduling.templates import Template
-from auditor.words import counted
+from auditor.words import counted, enumerate_briefly
+
+Related = tuple[tuple[Origin, str], ...]
 
 _RULE = "insufficient-resource"
 
@@ -91,20 +94,24 @@ class Shortage:
             fact = gpu_count_zero(view, types & fractional(view), narrowers[0] if narrowers else view.pool.origin)
             return Fact(fact.rule, fact.details, fact.origin, fact.subject, fact.case, ((origin, "needs a GPU"),))
         if not view.capacity(resource).largest(types):
-            if resource in view.classes.model.resources:
-                return Fact(_RULE, details | {"types": view.table.names(types)}, origin, view.pool.id, "none", related)
-            if meant := suggest_key(resource, [*view.classes.model.resources, *view.overlaid_resources()]):
-                details["hint"] = suggestion(meant)
-            return Fact("resource-unknown", details, origin, view.pool.id, "auto-mode" * view.pool.auto_mode)
+            return self._absent(resource, types, details, related)
         details |= {"type": view.table.types[index].name, "room": Amount(resource, max(0, most))}
         details["among"] = phrase(_RULE, "among", others=among) if among else ""
         details["overhead"] = self._overhead(resource, index)
-        if resource == keys.STORAGE and not view.classes.node_class.raid0:
-            details["hint"], disk = self._disk()
-            related = ((disk, "decides the size of the disk"),)
-        elif resource == keys.POD_ENI:
-            details["hint"] = phrase(_RULE, "estimate", resource=resource)
-        return Fact(_RULE, details, origin, view.pool.id, related=related)
+        hints = [how_requested(pod, resource), *how_sized(view, resource, index, asked.thousandths - most)]
+        if resource == keys.STORAGE:
+            related += ((disk_origin(view), "decides the size of the disk"),)
+        elif not room.at_least(asked.thousandths):
+            hints.append(phrase(_RULE, "largest", region=view.table.region.name))
+        return Fact(_RULE, details | {"hint": sentences(*hints)}, origin, view.pool.id, related=related)
+
+    def _absent(self, resource: str, types: int, details: dict[str, object], related: Related) -> Fact:
+        view, origin = self._view, self._pod.request_origins.get(resource, self._pod.origin)
+        if resource in view.classes.model.resources:
+            details |= {"types": view.table.names(types), "hint": why_none(view, resource, types)}
+            return Fact(_RULE, details, origin, view.pool.id, "none", related)
+        details["hint"] = suggestion(suggest_key(resource, [*view.classes.model.resources, *view.overlaid_resources()]))
+        return Fact("resource-unknown", details, origin, view.pool.id, "auto-mode" * view.pool.auto_mode)
 
     def _daemons(self, resource: str, index: int) -> dict[str, int]:
         return {
@@ -122,22 +129,17 @@ class Shortage:
         details = {name: Amount(resource, amount) for name, amount in amounts.items()}
         return phrase(_RULE, case, daemons=list(daemons), **details) if case else ""
 
-    def _disk(self) -> tuple[Fact, Origin]:
-        model, node_class = self._view.classes.model, self._view.classes.node_class
-        mapping = model.storage_mapping
-        device = (mapping and mapping.name) or model.storage_device or "for pods"
-        size = Amount(keys.STORAGE, model.volume_size)
-        origin = mapping.origin if mapping else node_class.origin.at("spec", "blockDeviceMappings")
-        return phrase(_RULE, "disk", size=size, device=device, node_class=node_class.id), origin
-
     def _no_slot(self, index: int, details: dict[str, object]) -> Fact:
-        view, daemons = self._view, self._daemons("pods", index)
-        node_class = view.classes.node_class
-        configured = node_class.kubelet.max_pods is not None
-        details |= {"type": view.table.types[index].name, "daemons": list(daemons), "taken": len(daemons)}
-        details["size"] = counted(view.expected(index)[1].get("pods", 0) // ONE, "pod")
-        details["limit"] = f"maxPods of {node_class.id}" if configured else "the default, as maxPods is not set"
-        origin = node_class.origin.at("spec", "kubelet", "maxPods") if configured else view.pool.origin
+        view, daemons = self._view, list(self._daemons("pods", index))
+        instance, node_class = view.table.types[index], view.classes.node_class
+        slots, kubelet = view.expected(index)[1].get("pods", 0) // ONE, node_class.kubelet
+        setting = "maxPods" if kubelet.max_pods == slots else ""
+        if not setting and slots and kubelet.pods_per_core * instance.vcpus == slots:
+            setting = "podsPerCore"
+        details |= {"type": instance.name, "size": counted(slots, "pod"), "taken": len(daemons), "setting": setting}
+        details["daemons"] = f": {enumerate_briefly(daemons)}" if daemons else ""
+        details["limit"] = f"{setting} of {node_class.id}" if setting else "by its ENIs, as maxPods is not set"
+        origin = node_class.origin.at("spec", "kubelet", setting) if setting else view.pool.origin
         return Fact(_RULE, details, origin, view.pool.id, "slots")
 
     def _crowded(self, types: int) -> Fact:

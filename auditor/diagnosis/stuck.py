@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from auditor.diagnosis.cause import Cause, Distance
-from auditor.diagnosis.crowding import static_pool
 from auditor.diagnosis.groups import group_cause
 from auditor.diagnosis.nodes import NodeDoctor
 from auditor.diagnosis.pools import PoolDoctor
+from auditor.diagnosis.static import static_cause
 from auditor.diagnosis.wasted import boot_faults, unexplained
 from auditor.model import keys
 from auditor.model.bits import mask_of
@@ -63,7 +63,7 @@ class Doctor:
             pool = demand.failure.subject.removeprefix("NodePool/")
             yield Cause((demand.failure,), Distance.LAUNCHED, pool if pool in simulation.supply.views else None)
         for started in demand.wasted[-1:]:
-            facts = boot_faults(pod, started.build)
+            facts = boot_faults(pod, started.build, started.source)
             if not facts and demand.parked and started.host:
                 cause = NodeDoctor(simulation, pod).cause(started.host.bit)
                 facts = (*(cause.facts if cause else ()), unexplained(started.build))
@@ -72,7 +72,7 @@ class Doctor:
                 return
         if host := demand.nominated:
             background = simulation.world.background[host]
-            if isinstance(background, Started) and (facts := boot_faults(pod, background.build)):
+            if isinstance(background, Started) and (facts := boot_faults(pod, background.build, background.source)):
                 yield Cause(facts, Distance.LAUNCHED, _pool_name(background))
             elif cause := NodeDoctor(simulation, pod).cause(host.bit):
                 resource = next((name for name in pod.requests if name in host.credit), None)
@@ -100,9 +100,7 @@ class Doctor:
         if on_nodes and on_nodes.facts:
             yield on_nodes
         for view in simulation.supply.static:
-            fact = simulation.static_failures.get(view.pool.name) or static_pool(simulation, view)
-            serves = any(host.labels.get(keys.NODEPOOL) == view.pool.name for host in demand.hosts)
-            yield Cause((fact,), Distance.CROWDED if serves else Distance.UNLABELLED, view.pool.name)
+            yield static_cause(simulation, view, demand)
         for group in simulation.cluster.node_groups:
             if cause := group_cause(simulation, group, pod):
                 yield cause

@@ -6,6 +6,7 @@ from auditor.diagnosis.cause import Cause
 from auditor.diagnosis.conflicts import about_types
 from auditor.diagnosis.crowding import Crowd
 from auditor.diagnosis.shortages import by_importance
+from auditor.model.bits import union
 from auditor.model.pod import Pod
 from auditor.model.quantity import Amount
 from auditor.model.requirements import ANYTHING, Requirements, clash, intersect, merge
@@ -13,10 +14,12 @@ from auditor.model.taints import untolerated
 from auditor.prediction.simulation import Simulation
 from auditor.prediction.state import Demand
 from auditor.results.check import Narrowing
+from auditor.scheduling.domains import Group
 from auditor.scheduling.planner import unmet_min_values
 from auditor.scheduling.stages import Need
 from auditor.scheduling.templates import Template
 
+_NO_POOL = "nodepool requirements filtered out all available instance types"
 # By whether some type suits, some has an offering, and some has an offering and fits.
 _NO_TYPE = {
     (False, False, False): "met the scheduling requirements or had enough resources or had a required offering",
@@ -26,7 +29,6 @@ _NO_TYPE = {
     (True, True, False): "has enough resources",
     (True, True, True): "which had enough resources and the required offering met the scheduling requirements",
 }
-_TOPOLOGY = {"anti": "pod anti-affinity", "repelled": "pod anti-affinity"}
 
 
 def narrowing(pod: Pod, cause: Cause) -> Iterator[Narrowing]:
@@ -63,15 +65,23 @@ def event(simulation: Simulation, demand: Demand) -> str | None:
         complaint = {
             "": "pod has Dynamic Resource Allocation requirements that are not yet supported by Karpenter",
             "restricted": f"using label {expression and expression.key} is not allowed",
+            "release": f"using label {expression and expression.key} is not allowed",
             "fields": "node selector term with matchFields is not supported",
             "value": f"no valid values found in {expression and list(expression.values)}",
         }.get(rejection.case)
         return complaint and f"Failed to schedule pod, {complaint}"
     need = planner.relaxer.stages(demand.pod)[-1].need
-    usable = [template for template in planner.templates if template.start.types]
+    usable = [
+        each
+        for each in planner.templates
+        if each.start.types
+        and not (
+            planner.settings.strict_min_values and unmet_min_values(each.view, each.view.min_values, each.start.types)
+        )
+    ]
     complaints = [_complaint(simulation, demand, template, need) for template in usable]
-    joined = "; ".join(filter(None, complaints))
-    return f"Failed to schedule pod, {joined or 'nodepool requirements filtered out all available instance types'}"
+    joined = "; ".join(filter(None, complaints)) if usable else _NO_POOL
+    return f"Failed to schedule pod, {joined}" if joined else None
 
 
 def _complaint(simulation: Simulation, demand: Demand, template: Template, need: Need) -> str | None:
@@ -83,7 +93,7 @@ def _complaint(simulation: Simulation, demand: Demand, template: Template, need:
     if not types:
         return f"all available instance types exceed limits for nodepool (NodePool={pool.name})"
     if taints := untolerated(pool.taints, need.tolerations, soft=True):
-        return f"did not tolerate taint (taint={taints[0].key}={taints[0].value}:{taints[0].effect})"
+        return f"did not tolerate taint (taint={taints[0]})"
     requirements: Requirements = view.requirements
     for what, wish in (("requirements", need.wish), *(("volume requirements", way) for way in need.volumes[-1:])):
         if key := clash(requirements, wish.requirements, view.classes.well_known):
@@ -92,13 +102,25 @@ def _complaint(simulation: Simulation, demand: Demand, template: Template, need:
             wanted = wish.requirements.get(key, ANYTHING)
             return f"incompatible {what}, key {key}, {key} {wanted} not in {key} {requirements[key]}"
         requirements = intersect(requirements, wish.requirements)
-    suits, offered = types & view.classes.suiting(requirements), types & view.classes.on_offer(requirements)
-    fits = offered & template.holding(demand.pod)
+    narrowed = Crowd(simulation, demand).narrowed(template.profile(requirements))
+    if isinstance(narrowed, Group):
+        kind = "topology spread" if narrowed.spread else f"pod {narrowed.kind}"
+        return f"unsatisfiable topology constraint for {kind}, key={narrowed.key}"
+    return _about_types(template, demand.pod, narrowed, types)
+
+
+def _about_types(template: Template, pod: Pod, requirements: Requirements, types: int) -> str | None:
+    classes = template.view.classes
+    types &= ~template.ports.clashing(pod.host_ports, sidecars=False)
+    suits = types & classes.suiting(requirements)
+    # A type lists its zones and its capacity types apart, and only an offering has them together.
+    for key, requirement in requirements.items():
+        suits &= union(map(template.available, classes.slots_meeting({key: requirement})))
+    offered = types & union(map(template.available, classes.slots_meeting(requirements)))
+    fits = offered & template.holding(pod)
     if not suits & fits:
         return f"no instance type {_NO_TYPE[bool(suits), bool(offered), bool(fits)]}"
-    if unmet_min_values(view, view.min_values, suits & fits):
-        return "minValues requirement is not met for label(s)"
-    for fact in Crowd(simulation, demand).facts(template.profile(requirements), suits & fits):
-        kind = "topology spread" if fact.rule.startswith("spread") else _TOPOLOGY.get(fact.case, "pod affinity")
-        return f"unsatisfiable topology constraint for {kind}, key={fact.details['key']}"
-    return None
+    unmet = classes.settings.strict_min_values and unmet_min_values(
+        template.view, template.view.min_values, suits & fits
+    )
+    return "minValues requirement is not met for label(s)" if unmet else None

@@ -1,23 +1,30 @@
 """Why a node that was launched for a pod does not take it."""
 
+from collections.abc import Iterator
+
+from auditor.diagnosis.cause import one
+from auditor.diagnosis.overlays import overstated
 from auditor.diagnosis.shortages import by_importance
 from auditor.model.fact import Fact
 from auditor.model.node_group import NodeGroup
 from auditor.model.pod import Pod
 from auditor.model.quantity import Amount
+from auditor.nodes.pools import PoolView
 from auditor.prediction.builds import Build
+from auditor.prediction.simulation import Simulation
+from auditor.prediction.state import Demand, Started
 
 _RULE = "node-launched-for-nothing"
 
 
-def boot_faults(pod: Pod, build: Build) -> tuple[Fact, ...]:
+def boot_faults(pod: Pod, build: Build, source: PoolView | NodeGroup) -> tuple[Fact, ...]:
     """The cause on the booted node, followed by what Karpenter makes of it. Empty if the pod alone would bind."""
     machine = build.machine
-    details: dict[str, object] = {"type": machine.instance.name}
+    details: dict[str, object] = {"node": one(machine.instance.name)}
 
     def outcome(case: str, **more: object) -> Fact:
         # The other wordings tell what Karpenter does next, and it has no hand in a node group.
-        told = "other" if isinstance(machine.source, NodeGroup) and case != "joins" else case
+        told = "other" if isinstance(source, NodeGroup) and case != "joins" else case
         return Fact(_RULE, details | more, machine.origin, machine.owner, told)
 
     if not build.booted.joins:
@@ -25,10 +32,14 @@ def boot_faults(pod: Pod, build: Build) -> tuple[Fact, ...]:
     daemons = build.daemon_requests()
     for resource in by_importance(pod):
         real, causes = build.allocatable.get(resource, 0), build.faults.get(resource, ())
+        if real < pod.requests[resource] and not causes and isinstance(source, PoolView):
+            causes = tuple(filter(None, [overstated(source, build, resource)]))
         if not real:
             return *causes, outcome("", resource=resource)
         room = real - daemons.get(resource, 0)
         if room < pod.requests[resource]:
+            if not causes and real >= pod.requests[resource]:
+                causes = (_taken_by_daemons(pod, build, resource),)
             amounts = {"expected": build.expected.get(resource, 0), "asked": pod.requests[resource], "room": room}
             worded = {name: Amount(resource, max(0, amount)) for name, amount in amounts.items()}
             return *causes, outcome("fewer", resource=resource, **worded)
@@ -42,7 +53,32 @@ def boot_faults(pod: Pod, build: Build) -> tuple[Fact, ...]:
     return ()
 
 
+def _taken_by_daemons(pod: Pod, build: Build, resource: str) -> Fact:
+    daemons = [each for each in build.booted.daemons if resource in each.pod.requests and not each.refusal]
+    taken = build.daemon_requests()[resource]
+    details = {"resource": resource, "taken": Amount(resource, taken), "daemons": [each.id for each in daemons]}
+    details["room"] = Amount(resource, max(0, build.allocatable[resource] - taken))
+    related = tuple((each.pod.request_origins.get(resource, each.origin), "takes its share") for each in daemons[:3])
+    origin = pod.request_origins.get(resource, pod.origin)
+    return Fact("insufficient-resource", details, origin, build.machine.owner, "late", related)
+
+
+def endless_launches(simulation: Simulation) -> Iterator[Fact]:
+    """Each NodePool whose nodes do not take their pods, and that is not kept waiting by a resource that is missing."""
+    wasted: dict[PoolView, list[tuple[Demand, Started]]] = {}
+    for demand in simulation.binding.waiting:
+        for started in demand.wasted[-1:] if demand.parked else ():
+            if isinstance(started.source, PoolView) and not (started.host and started.host.credit):
+                wasted.setdefault(started.source, []).append((demand, started))
+    for view, pairs in wasted.items():
+        details = {
+            "types": {started.build.machine.instance.name for _, started in pairs},
+            "workloads": {demand.id for demand, _ in pairs},
+        }
+        yield Fact(_RULE, details, view.pool.origin, view.pool.id, "endless")
+
+
 def unexplained(build: Build) -> Fact:
     """That the node is billed and does not get the pod, for a cause that is told beside this."""
     machine = build.machine
-    return Fact(_RULE, {"type": machine.instance.name}, machine.origin, machine.owner, "other")
+    return Fact(_RULE, {"node": one(machine.instance.name)}, machine.origin, machine.owner, "other")

@@ -7,20 +7,52 @@ from auditor.model.fact import Fact
 from auditor.results.check import Fix
 from auditor.rules.registry import all_rules
 
+_MORE_NODES = "Add nodes or a NodePool that have room, or run fewer pods."
+_BY_CASE = {
+    ("insufficient-resource", "nodes"): _MORE_NODES,
+    ("insufficient-resource", "absent"): "Add nodes or a NodePool that have the resource.",
+    ("insufficient-resource", "none"): "Allow a type that has the resource, or add a NodePool of such types.",
+    ("insufficient-resource", ""): "Allow a larger type, or split the work among smaller pods.",
+    ("insufficient-resource", "late"): "Allow only larger types, or set the DaemonSet's label on the NodePool.",
+    ("limit-reached", "static"): "Raise its replicas, or add a NodePool that launches for pods.",
+    ("limit-reached", "group"): "Raise the group's maximum size.",
+    ("host-port-taken", "nodes"): "Use another port, or add nodes.",
+    ("requirements-conflict", "itself"): "Remove one of the conditions.",
+    ("volume-unreachable", "single"): "Give each pod a claim of its own, as a StatefulSet does.",
+    ("volume-unreachable", "attach"): "Add nodes, or use fewer volumes.",
+    ("volume-unreachable", "immediate"): "Use a StorageClass with volumeBindingMode: WaitForFirstConsumer.",
+    ("quota-exceeded", "reservation"): "Reserve more instances, or also allow on-demand.",
+    ("feature-gate", "off"): "Turn the gate on in Karpenter's settings.featureGates.",
+    ("no-nodepool", "refused"): "Mend the field that is named.",
+}
+"""Where a rule's general remedy would miss the point."""
+_FROM_TERRAFORM = ("known after apply", "sensitive value")
 
-def advice(cause: Cause) -> list[Fix]:
-    """For the cause's main obstacle, and for any other that one command removes. None of it has been simulated."""
-    main = cause.facts[0]
-    on_nodes = main.rule == "insufficient-resource" and main.case in ("nodes", "absent")
-    general = (
-        "Add nodes or a NodePool that have room, or run fewer pods." if on_nodes else all_rules()[main.rule].remedy
-    )
-    commands = [command for fact in cause.facts if (command := _command(fact))]
-    return [Fix(message=f"Run: {command}") for command in dict.fromkeys(commands)][:2] or [Fix(message=general)]
+
+def advice(cause: Cause, untried: str | None = None) -> list[Fix]:
+    """For the cause's main obstacle, and for any other that one command removes. None of it has been simulated.
+
+    `untried` is the workload's id if the trials ran out before its turn.
+    """
+    commands = dict.fromkeys(command for fact in cause.facts if (command := _command(fact)))
+    messages = [f"Run: {command}" for command in commands][:2] or [_remedy(cause.facts[0])]
+    if untried:
+        messages.append(f"The input is too large to try every fix; --workload {shlex.quote(untried)} tries these.")
+    return [Fix(message=message) for message in messages]
+
+
+def _remedy(fact: Fact) -> str:
+    if fact.details.get("variable") in _FROM_TERRAFORM:
+        return "Check again once it is applied, with --from-cluster."
+    return _BY_CASE.get((fact.rule, fact.case)) or all_rules()[fact.rule].remedy
 
 
 def _command(fact: Fact) -> str | None:
-    """A Node's manifest only records what is there, so a Node is changed by a command and not by a patch."""
+    """Quotas are in no manifest, and a Node's only records what is there. So a command changes those, not a patch."""
+    if fact.rule == "quota-exceeded" and not fact.case:
+        request = "aws service-quotas request-service-quota-increase --service-code ec2"
+        code, needed, region = (str(fact.details[name]) for name in ("code", "needed", "region"))
+        return f"{request} {shlex.join(['--quota-code', code, '--desired-value', needed, '--region', region])}"
     owner = str(fact.details.get("owner", fact.subject))
     if not owner.startswith("Node/"):
         return None

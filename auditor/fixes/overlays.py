@@ -12,7 +12,7 @@ from auditor.model.quantity import ONE, format_quantity
 from auditor.model.requirements import merge
 from auditor.nodes.pools import PoolView
 from auditor.scheduling.templates import Profile
-from auditor.sources.edits import AddDocument, Edit
+from auditor.sources.edits import AddDocument, Edit, Set
 from auditor.words import enumerate_briefly
 
 _GATE = "It needs Karpenter's NodeOverlay feature gate, which is alpha and off by default."
@@ -46,6 +46,15 @@ def declare_resource(stuck: Stuck, fact: Fact) -> Iterator[Proposal]:
         effects.append(f"Any pod that asks for one GPU may then land on a slice of {mib / 1024:.1f} GiB.")
     message = f"Add a NodeOverlay that gives {names} {resource}: {amounts}."
     yield Proposal(message, tuple(edits), Intrusion.ADDITION, tuple(effects))
+
+
+def correct_amount(_: Stuck, fact: Fact) -> Iterator[Proposal]:
+    """To what the node has, so that Karpenter launches a type that has enough."""
+    if fact.case == "overstated" and fact.details["real"].thousandths:
+        real, resource = str(fact.details["real"]), fact.details["resource"]
+        effect = "That holds for every type that the overlay matches."
+        message = f"Declare {resource}: {real} in {fact.subject}."
+        yield Proposal(message, (Set(fact.origin, real),), Intrusion.TYPO, (effect,))
 
 
 def _undercounted(stuck: Stuck, profile: Profile, resource: str) -> dict[int, int]:

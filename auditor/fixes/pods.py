@@ -1,5 +1,6 @@
 """Edits to the stuck workload itself. None of them takes a GPU away."""
 
+import re
 from collections.abc import Iterator
 
 from auditor.diagnosis.spelling import misspelt
@@ -9,6 +10,7 @@ from auditor.model import keys
 from auditor.model.fact import Fact
 from auditor.model.origin import Origin
 from auditor.model.quantity import MIB, format_quantity, parse_quantity
+from auditor.model.requirements import key_of
 from auditor.model.selectors import Expression
 from auditor.sources.edits import Append, Edit, Remove, RenameKey, Set
 from auditor.words import enumerate_briefly
@@ -16,6 +18,12 @@ from auditor.words import enumerate_briefly
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 _SUCCESSORS = {"karpenter.sh/provisioner-name": keys.NODEPOOL}
+_DEVICE = re.compile("gpu|accelerator|neuron", re.IGNORECASE)
+_ESSENTIAL = re.compile(
+    r"((gpu|accelerator)[.-](name|product|memory|family|manufacturer)|instance-(type|family|category|tenancy)"
+    r"|/(arch|os|windows-build|nodepool|provisioner-name))$"
+)
+"""Conditions that no fix removes: they say which hardware or system the program needs, or which NodePool is meant."""
 
 
 def _hint(fact: Fact, name: str) -> object:
@@ -70,14 +78,28 @@ def correct_value(stuck: Stuck, fact: Fact) -> Iterator[Proposal]:
 
 def drop_condition(stuck: Stuck, fact: Fact) -> Iterator[Proposal]:
     """The last resort for a condition that Karpenter rejects, or that nothing meets."""
-    expression = fact.details.get("expression")
-    if (
-        isinstance(expression, Expression)
-        and expression.key not in _SUCCESSORS
-        and expression.origin.document is stuck.pod.origin.document
-    ):
+    named = (each for each in stuck.cause.expressions if _same_place(each.origin, fact.origin))
+    expression = fact.details.get("expression") or next(named, None)
+    if not isinstance(expression, Expression) or expression.origin.document is not stuck.pod.origin.document:
+        return
+    # A pod that requests no device may rely on its selector to have one.
+    for_device = _DEVICE.search(expression.key) and not any(map(keys.is_accelerator, stuck.pod.requests))
+    if not for_device and not _ESSENTIAL.search(key_of(expression)):
         effect = "The pod may then run on nodes that this kept it from."
         yield Proposal(f"Remove the condition {expression}.", (removed(expression),), Intrusion.LOOSENING, (effect,))
+
+
+def _same_place(first: Origin, second: Origin) -> bool:
+    return first.document is second.document and first.path == second.path
+
+
+def drop_preference(_: Stuck, fact: Fact) -> Iterator[Proposal]:
+    """The preferred term to which a required one is lost."""
+    if fact.case == "relaxed" and _PREFERRED in fact.origin.path:
+        terms = Origin(fact.origin.document, fact.origin.path[: fact.origin.path.index(_PREFERRED) + 1])
+        term = terms.at(fact.origin.path[len(terms.path)])
+        message = f"Remove the preference for {enumerate_briefly(fact.details['preference'])}."
+        yield Proposal(message, (Remove(terms if len(terms.value) == 1 else term),), Intrusion.WIDENING)
 
 
 def _entries(stuck: Stuck, resource: str) -> list[Origin]:
@@ -108,7 +130,7 @@ def lower_request(stuck: Stuck, fact: Fact) -> Iterator[Proposal]:
         return
     asked, room = stuck.pod.requests[resource], fact.details["room"].thousandths
     origin = stuck.pod.request_origins.get(resource)
-    if origin is None or origin.document is not stuck.pod.origin.document or room * 4 < asked * 3:
+    if origin is None or origin.document is not stuck.pod.origin.document or not origin.value or room * 4 < asked * 3:
         return
     lowered = parse_quantity(origin.value) - (asked - room)
     lowered -= lowered % MIB if resource == "memory" else 0
@@ -172,11 +194,11 @@ def mend_spread(stuck: Stuck, fact: Fact) -> Iterator[Proposal]:
     soften: list[Edit] = [Set(fact.origin.at("whenUnsatisfiable"), "ScheduleAnyway")]
     soften += [Remove(fact.origin.at("minDomains"))] if fact.origin.at("minDomains").value else []
     effect = f"Replicas may then gather in one {key.rpartition('/')[2]}."
-    yield Proposal("Make the spread ScheduleAnyway.", tuple(soften), Intrusion.LOOSENING, (effect,))
+    yield Proposal(f"Make the spread over {key} ScheduleAnyway.", tuple(soften), Intrusion.LOOSENING, (effect,))
 
 
-def prefer_affinity(_: Stuck, fact: Fact) -> Iterator[Proposal]:
-    """Turns the pod's own required term into a preferred one."""
+def prefer_affinity(stuck: Stuck, fact: Fact) -> Iterator[Proposal]:
+    """Turns the required term into a preferred one, in whichever workload has it."""
     origin = fact.origin
     if origin.path[-2:-1] == (_REQUIRED,):
         terms = origin.parent
@@ -184,4 +206,6 @@ def prefer_affinity(_: Stuck, fact: Fact) -> Iterator[Proposal]:
         edits = (preferred, Remove(terms if len(terms.value) == 1 else origin))
         kind = "anti-affinity" if origin.path[-3] == "podAntiAffinity" else "affinity"
         effect = "It then holds only where it can."
-        yield Proposal(f"Make the pod {kind} preferred rather than required.", edits, Intrusion.LOOSENING, (effect,))
+        owner = fact.details["others"][0] if fact.case == "repelled" else stuck.demand.id
+        message = f"Make the pod {kind} of {owner} over {origin.value['topologyKey']} preferred rather than required."
+        yield Proposal(message, edits, Intrusion.LOOSENING, (effect,))

@@ -1,6 +1,6 @@
 """An edit that might help, before it has been tried."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from enum import IntEnum
 from typing import Any
 
@@ -46,6 +46,11 @@ class Stuck(Struct, frozen=True, eq=False):
     @property
     def pod(self) -> Pod:
         return self.demand.pod
+
+    @property
+    def identity(self) -> Hashable:
+        """Equal for the same obstacle to the same template, in whichever trial."""
+        return self.demand.group.role, self.cause.facts[0].identity
 
 
 Proposer = Callable[[Stuck, Fact], Iterable[Proposal]]

@@ -1,40 +1,47 @@
 """Which edits are worth trying against each rule."""
 
-from auditor.fixes import overlays, plugins, pods, pools, refusals, widening
+from auditor.fixes import classes, overlays, plugins, pods, pools, refusals, widening
 from auditor.fixes.proposal import Proposal, Proposer, Stuck
 
 PROPOSERS: dict[str, tuple[Proposer, ...]] = {
     "gpu-count-zero": (overlays.declare_resource, widening.widen_pool),
     "insufficient-resource": (
         overlays.declare_resource,
-        pools.enlarge_disk,
-        pools.raise_max_pods,
+        classes.enlarge_disk,
+        classes.raise_max_pods,
         pods.rename_resource,
         widening.widen_pool,
         pods.lower_request,
     ),
     "resource-unknown": (pods.rename_resource, overlays.declare_resource, pods.drop_huge_pages),
+    "overlay-unconfirmed": (overlays.correct_amount,),
     "resource-renamed": (pods.rename_resource,),
-    "requirements-conflict": (pods.correct_value, pools.allow_value, widening.widen_pool),
+    "requirements-conflict": (
+        pods.correct_value,
+        pools.allow_value,
+        widening.widen_pool,
+        pods.drop_condition,
+        pods.drop_preference,
+    ),
     "type-not-in-catalog": (pods.correct_value,),
-    "no-offering": (widening.widen_pool,),
+    "no-offering": (widening.widen_pool, pods.drop_condition),
     "type-unsupported": (widening.widen_pool,),
     "taint-not-tolerated": (pods.add_toleration,),
     "label-undefined": (pods.swap_label, pools.declare_label, pods.drop_condition),
     "pod-rejected": (pods.swap_label, pods.drop_condition),
     "claim-launches-nothing": (pods.request_plain_gpu,),
-    "limit-reached": (pools.raise_limit,),
-    "node-group-static": (pools.add_nodes,),
+    "limit-reached": (pools.raise_limits, pools.resize_static_pool, pools.resize_group),
+    "node-group-static": (pools.resize_group,),
     "min-values-unmet": (pools.lower_min_values,),
     "spread-unsatisfiable": (pods.mend_spread,),
     "affinity-unsatisfiable": (pods.prefer_affinity,),
     "plugin-kept-off": (plugins.let_plugin_in,),
     "plugin-missing": (plugins.add_plugin,),
-    "driver-missing": (pools.use_current_image,),
-    "ami-missing": (pools.use_current_image,),
-    "node-never-joins": (pools.use_current_image,),
+    "driver-missing": (classes.use_current_image,),
+    "ami-missing": (classes.use_current_image,),
+    "node-never-joins": (classes.use_current_image,),
     "no-nodepool": (refusals.mend_refusal,),
-    "node-class-unusable": (refusals.mend_refusal,),
+    "node-class-unusable": (refusals.mend_refusal, refusals.name_other_class),
     "pod-refused": (refusals.add_runtime_class,),
 }
 

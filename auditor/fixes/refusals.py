@@ -7,6 +7,7 @@ from auditor.fixes.proposal import Intrusion, Proposal, Stuck
 from auditor.model.fact import Fact
 from auditor.model.origin import Origin
 from auditor.sources.edits import AddDocument, Remove, RenameKey, Set
+from auditor.words import nearest
 
 
 def mend_refusal(stuck: Stuck, fact: Fact) -> Iterator[Proposal]:
@@ -33,6 +34,14 @@ def _corrections(refusal: Fact) -> Iterator[Proposal]:
     elif spec.at("role").value and spec.at("instanceProfile").value:
         message = f"Keep role and remove instanceProfile in {subject}."
         yield Proposal(message, (Remove(spec.at("instanceProfile")),), Intrusion.LOOSENING)
+
+
+def name_other_class(stuck: Stuck, fact: Fact) -> Iterator[Proposal]:
+    """For one that does not exist: the class that it is a misspelling of, or the only one that there is."""
+    kind, _, name = fact.details["class"].partition("/")
+    names = [each.name for each in stuck.simulation.cluster.node_classes.values() if each.id.startswith(f"{kind}/")]
+    if not fact.case and (meant := names[0] if len(names) == 1 else nearest(name, names, 0.7)):
+        yield Proposal(f"Let {fact.subject} use {kind}/{meant}.", (Set(fact.origin, meant),), Intrusion.WIDENING)
 
 
 def add_runtime_class(stuck: Stuck, fact: Fact) -> Iterator[Proposal]:

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterator
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from auditor.diagnosis.cause import Distance
 from auditor.diagnosis.probes import Probe, with_probe
@@ -15,6 +16,7 @@ from auditor.fixes.proposers import proposals
 from auditor.prediction.outcome import Outcome
 from auditor.prediction.predictor import Predictor
 from auditor.results.check import Fix
+from auditor.sources.edits import Set
 from auditor.sources.inputs import Inputs
 
 _MOST_FIXES = 3
@@ -42,8 +44,10 @@ class _Trial(Struct, frozen=True, eq=False):
     outcome: Outcome
     review: Review
     judged: Judged
+    detour: int = 0
+    """Added to its intrusion if it sends the pods elsewhere than to the place that came closest."""
 
-    def obstacles(self, most: int) -> Iterator[Stuck]:
+    def obstacles(self, most: int | None) -> Iterator[Stuck]:
         """The closest places that turn away the first template that is stuck."""
         simulation = self.review.run_of(self.judged.workload).simulation
         for demand, causes in self.judged.stuck[:1]:
@@ -51,13 +55,28 @@ class _Trial(Struct, frozen=True, eq=False):
                 if cause is causes[0] or cause.distance < Distance.NOT_MEANT:
                     yield Stuck(simulation, demand, cause)
 
-    @property
-    def intrusion(self) -> int:
-        return sum(each.intrusion for each in self.made)
+    def next_obstacle(self, before: Stuck) -> Stuck | None:
+        """What is now in the way in the same NodePool. An edit for one is of no use to a pod that goes to another."""
+        now = list(self.obstacles(None))
+        if now and before.cause.nodepool and now[0].demand.group.role == before.demand.group.role:
+            now.sort(key=lambda each: each.cause.nodepool != before.cause.nodepool)
+        return now[0] if now else None
 
     @property
-    def obstacle(self) -> Hashable:
-        return tuple((each.demand.group.role, each.cause.facts[0].identity) for each in self.obstacles(1))
+    def intrusion(self) -> int:
+        return self.detour + sum(each.intrusion for each in self.made)
+
+    @property
+    def standing(self) -> list[Proposal]:
+        """The proposals but for those whose every edit a later one overwrites."""
+        kept: list[Proposal] = []
+        overwritten: set[Hashable] = set()
+        for proposal, step in zip(self.made[::-1], self.draft.steps[::-1], strict=True):
+            places = [(address, edit.origin.path) for address, edit in step if isinstance(edit, Set)]
+            if len(places) < len(step) or not overwritten.issuperset(places):
+                kept.append(proposal)
+            overwritten.update(places)
+        return kept[::-1]
 
 
 def find_remedies(review: Review, inputs: Inputs, predictor: Predictor) -> Remedies:
@@ -73,10 +92,12 @@ def find_remedies(review: Review, inputs: Inputs, predictor: Predictor) -> Remed
             found[goal] += [trial] if (trial := next(stream, None)) else []
     for trials in found.values():
         trials.sort(key=lambda trial: (-trial.judged.scheduled, trial.intrusion))
-        trials[:] = [trial for trial in trials if trial.intrusion < trials[0].intrusion + Intrusion.LOOSENING]
+        trials[:] = [trial for trial in trials if trial.intrusion <= trials[0].intrusion + Intrusion.WIDENING]
     fixes = {goal: [search.fix(trial) for trial in trials[:_MOST_FIXES]] for goal, trials in found.items()}
     of_workloads = {
-        name: fixes.get(name) or advice(judged.causes[0]) for name, judged in review.judged.items() if judged.causes
+        name: fixes.get(name) or advice(judged.causes[0], name if name in search.untried and len(goals) > 1 else None)
+        for name, judged in review.judged.items()
+        if judged.causes
     }
     firsts = {goal: trials[0] for goal, trials in found.items() if trials and fixes[goal][0].patch}
     return Remedies(of_workloads, {remark: fixes[probe] for remark, probe in probes.items()}, search.together(firsts))
@@ -91,6 +112,8 @@ class _Search:
         self._outcomes: dict[Hashable, Outcome | None] = {}
         self._drafts: dict[Hashable, Draft] = {}
         self._patches: dict[Hashable, str | None] = {}
+        self.untried: set[Goal] = set()
+        """The goals for which the trials ran out."""
         cluster = review.outcome.cluster
         size = len(inputs.documents) + sum(workload.replicas for workload in cluster.workloads) // 4
         self._trials_left = max(_FEWEST_TRIALS, _WORK // (size + 20))
@@ -101,16 +124,16 @@ class _Search:
         if start is None:
             return
         seen = set()
-        for stuck in start.obstacles(_MOST_PLACES):
+        for rank, stuck in enumerate(start.obstacles(_MOST_PLACES)):
             for proposal in proposals(stuck):
-                trial = self._pursue(goal, start, proposal)
+                trial = self._pursue(goal, start, stuck, proposal)
                 if trial and self._gains(trial, start) and (key := _identity(trial.draft)) not in seen:
                     seen.add(key)
-                    yield trial
+                    yield replace(trial, detour=Intrusion.ADDITION) if rank else trial
 
     def fix(self, trial: _Trial) -> Fix:
         return Fix(
-            message=" ".join(each.message for each in trial.made),
+            message=" ".join(dict.fromkeys(each.message for each in trial.standing)),
             patch=self._patch(trial.draft),
             verdict_after=trial.judged.verdict,
             scheduled_after=trial.judged.scheduled,
@@ -141,26 +164,27 @@ class _Search:
             self._patches[key] = patch_for(self._inputs, draft.steps)
         return self._patches[key]
 
-    def _pursue(self, goal: Goal, before: _Trial, proposal: Proposal) -> _Trial | None:
+    def _pursue(self, goal: Goal, before: _Trial, stuck: Stuck, proposal: Proposal) -> _Trial | None:
         """Make the edit, and then others for as long as each uncovers a new obstacle."""
         step = before.draft.step(proposal.edits)
         draft = before.draft.after(step) if step else None
         trial = self._try(goal, draft, (*before.made, proposal)) if draft else None
-        if trial is None or not trial.judged.stuck or len(trial.made) == _MOST_STEPS:
+        following = trial.next_obstacle(stuck) if trial and len(trial.made) < _MOST_STEPS else None
+        if trial is None or following is None:
             return trial
-        if trial.obstacle == before.obstacle and trial.judged.scheduled <= before.judged.scheduled:
+        if following.identity == stuck.identity and trial.judged.scheduled <= before.judged.scheduled:
             return None
-        for stuck in trial.obstacles(1):
-            for following in proposals(stuck)[:2]:
-                further = self._pursue(goal, trial, following)
-                if further and further.judged.scheduled > trial.judged.scheduled:
-                    return further
+        for another in proposals(following)[:2]:
+            further = self._pursue(goal, trial, following, another)
+            if further and further.judged.scheduled > trial.judged.scheduled:
+                return further
         return trial
 
     def _try(self, goal: Goal, draft: Draft, made: tuple[Proposal, ...]) -> _Trial | None:
         key = _identity(draft)
         if key not in self._outcomes:
             if not self._trials_left:
+                self.untried.add(goal)
                 return None
             self._trials_left -= 1
             try:

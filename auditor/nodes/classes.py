@@ -36,6 +36,7 @@ class ClassView:
     def __init__(self, table: TypeTable, node_class: NodeClass, settings: Settings, doubts: Doubts) -> None:
         self.table = table
         self.node_class = node_class
+        self.settings = settings
         self.model = CapacityModel(node_class, settings)
         self.readers = label_readers(node_class.family, settings, auto_mode=node_class.auto_mode)
         self.well_known = keys.WELL_KNOWN_IN_AUTO_MODE if node_class.auto_mode else keys.WELL_KNOWN
@@ -68,7 +69,7 @@ class ClassView:
         """For each value of a label that comes with the type, the types that have it. None for other keys."""
         if key not in self._labels and key in self.readers:
             varies = self.node_class.family if key in (keys.OS, keys.WINDOWS_BUILD) else ""
-            self._labels[key] = self.table.column((key, varies), self.readers[key])
+            self._labels[key] = self.table.column((key, varies, self.settings.karpenter < (1, 1)), self.readers[key])
         return self._labels.get(key)
 
     def values(self, key: str) -> dict[str, int]:

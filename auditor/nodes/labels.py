@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from auditor.model import keys
 from auditor.model.instance import Device, InstanceType
-from auditor.model.settings import Settings, Version
+from auditor.model.settings import Settings
 
 Reader = Callable[[InstanceType], str | None]
 
@@ -83,13 +83,19 @@ _TRAITS: dict[str, Reader] = {
     "accelerator-manufacturer": _accelerator(lambda chip: kebab(chip.manufacturer) or "aws"),
     "accelerator-count": _accelerator(lambda chip: str(chip.count or 0)),
 }
-_ADDED_IN: dict[str, Version] = {"cpu-sustained-clock-speed-mhz": (1, 1), "capability-flex": (1, 7)}
+
+
+def _early_accelerator_name(instance: InstanceType) -> str | None:
+    """Karpenter 1.0 has the trn1 types written in, under the name of the other chip."""
+    return "inferentia" if instance.family.startswith("trn1") else _TRAITS["accelerator-name"](instance)
 
 
 def label_readers(family: str, settings: Settings, *, auto_mode: bool = False) -> dict[str, Reader]:
     """For each label that depends on the type alone, how to read it. None stands for an absent label."""
     prefix = keys.AUTO_MODE if auto_mode else keys.AWS
     build = _WINDOWS_BUILDS.get(family)
+    early = settings.karpenter < (1, 1) and not auto_mode
+    traits = _TRAITS | {"accelerator-name": _early_accelerator_name} if early else _TRAITS
 
     def on_amd64(value: str | None) -> Reader:
         return lambda instance: value if instance.architecture == "amd64" else None
@@ -101,8 +107,8 @@ def label_readers(family: str, settings: Settings, *, auto_mode: bool = False) -
         keys.WINDOWS_BUILD: on_amd64(build),
         **{
             f"{prefix}instance-{trait}": read
-            for trait, read in _TRAITS.items()
-            if auto_mode or settings.karpenter >= _ADDED_IN.get(trait, ())
+            for trait, read in traits.items()
+            if auto_mode or settings.karpenter >= keys.first_release(f"{prefix}instance-{trait}")
         },
     }
 

@@ -81,6 +81,8 @@ def sold_as(table: TypeTable, capacity_type: str) -> int:
 
 def reservations_unknown(node_class: NodeClass) -> Fact:
     """The doubt about selector terms that nothing has resolved."""
+    if node_class.assumed:
+        return Fact("reservation-unknown", {}, node_class.origin, node_class.id, "assumed")
     origin = node_class.origin.at("spec", "capacityReservationSelectorTerms")
     return Fact("reservation-unknown", {}, origin, node_class.id)
 

@@ -158,7 +158,9 @@ def summary(result: CheckResult) -> str:
     stuck, total = verdicts["pending"] + verdicts["partial"], counted(len(result.workloads), "workload")
     if not result.workloads:
         pools = counted(len(result.nodepools), "NodePool")
-        opening = f"No workloads; checked {pools}." if result.nodepools else "No workloads or NodePools."
+        opening = (
+            f"No workloads; checked {pools}." if result.nodepools else "No workloads or NodePools; validated the rest."
+        )
     elif stuck:
         opening = f"{stuck:,} of {total} would stay Pending{', in whole or in part' if verdicts['partial'] else ''}."
     elif verdicts["unknown"]:

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from auditor.model import keys
+from auditor.model.bits import union
 from auditor.model.cluster import Cluster
 from auditor.model.fact import Fact
 from auditor.model.node import Node
 from auditor.model.node_group import NodeGroup
-from auditor.model.pod import Pod
+from auditor.model.pod import Pod, PodTerm, Spread
 from auditor.model.quantity import Resources, total
 from auditor.model.region import Region
 from auditor.model.selectors import Labels
@@ -18,10 +19,11 @@ from auditor.model.taints import Taint, untolerated
 from auditor.nodes.boot import Booter
 from auditor.nodes.groups import autoscaler_template, existing_size, group_machine, is_member
 from auditor.prediction.builds import group_build
-from auditor.prediction.state import Demand, Started
+from auditor.prediction.state import Demand, Started, nodes_for
 from auditor.prediction.stock import Stock
 from auditor.prediction.world import World
 from auditor.scheduling.fleet import Host
+from auditor.scheduling.neighbours import neighbour_rules
 
 
 class Belief(Struct, frozen=True):
@@ -30,8 +32,6 @@ class Belief(Struct, frozen=True):
     labels: Labels
     taints: tuple[Taint, ...]
     room: Resources
-    copied: bool
-    """Whether it is a copy of one of the group's nodes, rather than worked out from EC2's figures."""
 
     def takes(self, pod: Pod) -> bool:
         placement = pod.placement
@@ -43,7 +43,13 @@ class Belief(Struct, frozen=True):
         )
 
 
+def _took_a_pod(started: Started) -> bool:
+    return bool(started.host and any(isinstance(each, Demand) for each in started.host.residents))
+
+
 class NodeGroups:
+    """Starts each group's desired nodes, and plays Cluster Autoscaler."""
+
     def __init__(
         self, cluster: Cluster, region: Region, settings: Settings, world: World, booter: Booter, stock: Stock
     ) -> None:
@@ -57,14 +63,14 @@ class NodeGroups:
         self.sizes: dict[NodeGroup, int] = {}
         self.faults: dict[NodeGroup, Fact] = {}
         self._in_vain: set[tuple[NodeGroup, Demand]] = set()
-        self._last: tuple[NodeGroup, Demand, int] | None = None
+        self._last: tuple[NodeGroup, Demand, Started] | None = None
         for group in cluster.node_groups:
             self.hosts[group] = [
                 host for host, node in world.background.items() if isinstance(node, Node) and is_member(node, group)
             ]
             self.sizes[group] = len(self.hosts[group])
             for _ in range(existing_size(group, cluster)):
-                self._start(group, new=False)
+                self._start(group)
 
     def belief(self, group: NodeGroup) -> Belief:
         if self.hosts[group]:
@@ -79,27 +85,40 @@ class NodeGroups:
             if daemon.reach.matches(labels) and not untolerated(taints, daemon.reach.tolerations)
         )
         left = {name: amount - taken.get(name, 0) for name, amount in room.items()}
-        return Belief(labels, taints, left, bool(self.hosts[group]))
+        return Belief(labels, taints, left)
 
     def grow(self, waiting: Sequence[Demand]) -> bool:
         """Add one node to the first group that is believed to suit a Pending pod. False if there is none."""
-        if self._last and self._last[1].waiting >= self._last[2]:
+        if self._last and not _took_a_pod(self._last[2]):
             self._in_vain.add(self._last[:2])
         self._last = None
         for group in self._cluster.node_groups if self._cluster.cluster_autoscaler else ():
             if self.sizes[group] >= group.max_size or group in self.faults:
                 continue
             belief = self.belief(group)
-            for demand in waiting:
-                if demand.pending and (group, demand) not in self._in_vain and belief.takes(demand.pod):
-                    if started := self._start(group, new=True):
-                        demand.wasted.append(started)
-                        self._last = group, demand, demand.waiting
-                        return True
-                    break
+            untried = (each for each in waiting if each.pending and (group, each) not in self._in_vain)
+            demand = next((each for each in untried if belief.takes(each.pod) and self._in_domain(group, each)), None)
+            if demand is None:
+                continue
+            wanted = min(nodes_for(demand, belief.room), group.max_size - self.sizes[group])
+            if started := self._start(group, wanted):
+                demand.wasted.append(started)
+                self._last = group, demand, started
+                return True
         return False
 
-    def _start(self, group: NodeGroup, *, new: bool) -> Started | None:
+    def _in_domain(self, group: NodeGroup, demand: Demand) -> bool:
+        """Whether the pod's rules on zones and the like let it onto a copy of one of the group's nodes."""
+        hosts = union(host.bit for host in self.hosts[group])
+        return not hosts or all(
+            left & hosts
+            for _, rule, left in neighbour_rules(self._world.fleet, demand.pod)
+            if isinstance(rule, PodTerm | Spread) and rule.key != keys.HOSTNAME
+        )
+
+    def _start(self, group: NodeGroup, wanted: int = 0) -> Started | None:
+        """One node: the first of `wanted` new ones, or without that one of the desired size."""
+        new = wanted > 0
         made = group_machine(group, self._region, self.sizes[group], self._settings)
         if isinstance(made, Fact):
             self.faults[group] = made
@@ -107,7 +126,8 @@ class NodeGroups:
         machine, base = made
         capacity_type = {"SPOT": "spot", "CAPACITY_BLOCK": "reserved"}.get(group.capacity_type, "on-demand")
         if new:
-            if refusal := self._stock.refusal(machine.instance, capacity_type, 1, group.id, group.origin):
+            refusal = self._stock.refusal(machine.instance, capacity_type, wanted, group.id, group.origin)
+            if refusal:
                 self.faults[group] = refusal
                 return None
             self._stock.take(machine.instance, capacity_type)

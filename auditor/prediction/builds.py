@@ -130,6 +130,8 @@ class Builder:
         real = booted.resources.get(resource, 0)
         if overlay is None or overlay.capacity[resource] <= real or resource in booted.faults:
             return None
+        if keys.is_accelerator(resource) and not view.table.types[index].has_accelerator:
+            return None
         if real and not any(note.rule == "plugin-assumed" for note in booted.notes.get(resource, ())):
             return None
         details = {"resource": resource, "amount": Amount(resource, overlay.capacity[resource])}
@@ -158,6 +160,8 @@ def _registration_labels(profile: Profile, index: int, slot: Slot) -> dict[str, 
     for key, requirement in profile.requirements.items():
         if key not in labels and key not in slot.labels and classes.label(key) is None and not requirement.empty:
             labels[key] = _any_value(requirement)
+    # A template's label goes on the node even where a requirement of the same NodePool contradicts it.
+    labels = {each.key: each.values[0] for each in view.pool.labels} | labels
     return labels | {old: labels[new] for old, new in keys.RENAMED.items() if new in labels}
 
 

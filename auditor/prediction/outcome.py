@@ -40,6 +40,8 @@ class Run:
 
 
 class Outcome:
+    """Both runs, and the verdict on which they agree."""
+
     def __init__(self, cluster: Cluster, table: TypeTable, settings: Settings) -> None:
         self.cluster = cluster
         self.table = table
@@ -49,7 +51,8 @@ class Outcome:
         self.hopeful = self.certain
         """The end state if every doubt turns out well."""
         simulation = self.certain.simulation
-        if simulation.doubts.asked and (simulation.binding.waiting or any(each.doubts for each in cluster.workloads)):
+        left_out = simulation.supply.unusable or any(each.doubts for each in cluster.workloads)
+        if simulation.doubts.asked and (simulation.binding.waiting or left_out):
             self.hopeful = Run(cluster, table, settings, Doubts(grant_all=True))
 
     def scheduled(self, workload: Workload) -> int:

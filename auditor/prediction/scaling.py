@@ -4,8 +4,6 @@ from collections.abc import Collection, Iterator
 
 from msgspec.structs import replace
 
-from auditor.model.cluster import Cluster
-from auditor.model.fact import Doubts
 from auditor.model.pod import Workload
 from auditor.prediction.outcome import Outcome, Run
 
@@ -15,36 +13,42 @@ _MOST_TRIED_ALONE = 8
 
 
 def at_maximum(workload: Workload) -> Workload:
-    """The workload with each template at the most replicas that it may have."""
-    groups = tuple(replace(group, replicas=max(group.replicas, group.max_replicas or 0)) for group in workload.groups)
-    return replace(workload, groups=groups)
+    """The workload with each template at the most replicas that it may have, and at one if nothing scales it from 0."""
+    asleep = not workload.replicas and not can_grow(workload)
+    groups = (replace(each, replicas=max(each.replicas, each.max_replicas or 0, asleep)) for each in workload.groups)
+    return replace(workload, groups=tuple(groups))
+
+
+def can_grow(workload: Workload) -> bool:
+    """Whether an autoscaler gives it a maximum."""
+    return any(group.max_replicas for group in workload.groups)
 
 
 def runs_at_maximum(outcome: Outcome, among: Collection[str]) -> Iterator[tuple[Workload, Run]]:
-    """Each workload that can grow, at its maximum, with a run in which it is.
+    """Each workload that can grow or has no replicas, at its maximum, with a run in which it is.
 
     All grow together first. One that then falls short is tried alone, since it may only have lost to another.
+    One is left out if how far it gets depends on a doubt.
     """
     grown = {
         workload.id: larger
         for workload in outcome.cluster.workloads
         if workload.id in among
-        and any(group.max_replicas for group in workload.groups)
+        and (can_grow(workload) or not workload.replicas)
         and outcome.verdict(workload) == "schedulable"
         and workload.replicas < (larger := at_maximum(workload)).replicas <= MOST_REPLICAS
     }
     if not grown:
         return
 
-    def run(ids: Collection[str]) -> Run:
+    def predict(ids: Collection[str]) -> Outcome:
         workloads = tuple(grown[each.id] if each.id in ids else each for each in outcome.cluster.workloads)
-        cluster: Cluster = replace(outcome.cluster, workloads=workloads)
-        return Run(cluster, outcome.table, outcome.settings, Doubts())
+        return Outcome(replace(outcome.cluster, workloads=workloads), outcome.table, outcome.settings)
 
-    together, tries = run(grown), _MOST_TRIED_ALONE
+    together, tries = predict(grown), _MOST_TRIED_ALONE
     for workload in grown.values():
+        found = together
         if together.verdict(workload) != "schedulable" and len(grown) > 1 and tries:
-            tries -= 1
-            yield workload, run({workload.id})
-        else:
-            yield workload, together
+            found, tries = predict({workload.id}), tries - 1
+        if found.verdict(workload) != "unknown":
+            yield workload, found.certain

@@ -9,6 +9,7 @@ from auditor.model.fact import Fact
 from auditor.model.node import Node
 from auditor.model.node_group import NodeGroup
 from auditor.model.pod import PodGroup, Workload
+from auditor.model.quantity import Resources
 from auditor.nodes.pools import PoolView
 from auditor.prediction.builds import Build
 from auditor.scheduling.fleet import Host
@@ -49,6 +50,12 @@ class Demand:
         if self.group.refusal or (self.after and self.after.waiting):
             return 0
         return min(1, self.waiting) if self.workload.ordered else self.waiting
+
+
+def nodes_for(demand: Demand, room: Resources) -> int:
+    """How many nodes with this much room its waiting replicas fill."""
+    per_node = min(room.get(name, 0) // amount for name, amount in demand.pod.requests.items())
+    return -(-demand.waiting // max(1, per_node))
 
 
 def demands_of(workloads: Iterable[Workload]) -> list[Demand]:

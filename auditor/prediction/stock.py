@@ -47,9 +47,9 @@ class Stock:
     def refusal(
         self, instance: InstanceType, capacity_type: str, nodes: int, subject: str, origin: Origin
     ) -> Fact | None:
-        """That a quota has no room for so many more such nodes, with the value that would."""
+        """That a quota has no room for one more such instance, with the value that would hold `nodes` more."""
         code = self.code(instance, capacity_type)
-        if code is None or nodes * instance.vcpus <= self.vcpus_left[code]:
+        if code is None or instance.vcpus <= self.vcpus_left[code]:
             return None
         quota, group = self.quotas[code].vcpus, quota_group(instance)
         used = quota - self.vcpus_left[code]

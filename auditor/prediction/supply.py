@@ -7,7 +7,8 @@ from msgspec.structs import replace
 from auditor.model import keys
 from auditor.model.cluster import Cluster
 from auditor.model.fact import Doubts, Fact
-from auditor.model.karpenter import NodeClass, NodeOverlay, NodePool
+from auditor.model.karpenter import AmiTerm, NodeClass, NodeOverlay, NodePool, SelectorTerm
+from auditor.model.requirements import ANYTHING, Requirements, merge
 from auditor.model.settings import Settings
 from auditor.nodes.boot import Booter
 from auditor.nodes.classes import ClassView, assumed_disk, with_largest_disk
@@ -19,7 +20,18 @@ from auditor.nodes.table import TypeTable
 _AUTO_MODE_DEFAULT = "NodeClass/default"
 
 
+def ignores_node_limit(pool: NodePool, settings: Settings) -> bool:
+    """Whether it has a `limits.nodes` that this release applies only to static NodePools."""
+    return "nodes" in pool.limits and pool.replicas is None and not pool.auto_mode and settings.karpenter < (1, 11)
+
+
+def _excludes(requirements: Requirements, key: str, *values: str) -> bool:
+    return not any(map(requirements.get(key, ANYTHING).allows, values))
+
+
 class Supply:
+    """Sorts the NodePools into those that can launch and those that cannot, with each one's class and overlays."""
+
     def __init__(self, cluster: Cluster, table: TypeTable, settings: Settings, doubts: Doubts, booter: Booter) -> None:
         self._cluster = cluster
         self._table = table
@@ -33,10 +45,11 @@ class Supply:
         for pool in cluster.node_pools:
             found = self._class_of(pool)
             if isinstance(found, ClassView):
-                usable.append((pool, found))
+                usable.append((self._as_honoured(pool), found))
             else:
                 self.unusable[pool.name] = found
-        matches, self.voided = resolve_overlays(self._overlays(), usable, settings)
+        overlays = self._overlays()
+        matches, self.voided = resolve_overlays(overlays, usable + (self._idle() if overlays else []), settings)
         self.views = {pool.name: PoolView(pool, view, matches[pool.name]) for pool, view in usable}
 
     @property
@@ -51,10 +64,25 @@ class Supply:
     def _refused(self, doubts: Iterable[Fact]) -> tuple[Fact, ...]:
         return tuple(each for each in doubts if not self._doubts.grants(each))
 
+    def _as_honoured(self, pool: NodePool) -> NodePool:
+        if not ignores_node_limit(pool, self._settings):
+            return pool
+        return replace(pool, limits={name: amount for name, amount in pool.limits.items() if name != "nodes"})
+
     def _overlays(self) -> list[NodeOverlay]:
         if not self._settings.gate("NodeOverlay"):
             return []
         return [overlay for overlay in self._cluster.overlays if not self._refused(overlay.doubts)]
+
+    def _idle(self) -> list[tuple[NodePool, ClassView]]:
+        """The NodePools that launch nothing but have types all the same, on which overlays can conflict."""
+        idle = []
+        for pool in self._cluster.node_pools:
+            if pool.name in self.unusable and not pool.unused:
+                node_class = self._cluster.node_classes.get(pool.node_class) or self._assumed(pool)
+                if isinstance(node_class, NodeClass) and node_class.subnets != ():
+                    idle.append((pool, ClassView(self._table, node_class, self._settings, Doubts())))
+        return idle
 
     def _class_of(self, pool: NodePool) -> ClassView | tuple[Fact, ...]:
         if pool.unused:
@@ -90,9 +118,18 @@ class Supply:
         unread = name.partition("/")[0] in cluster.unread_kinds
         if self._settings.whole_cluster and not unread and name != _AUTO_MODE_DEFAULT:
             return Fact("node-class-unusable", {"class": name}, origin, pool.id)
+        # The NodePools that name it may show that the defaults are not what it has.
+        users = [merge(each.requirements) for each in cluster.node_pools if each.node_class == name]
+        terms = (SelectorTerm(),) * any(_excludes(each, keys.CAPACITY_TYPE, "spot", "on-demand") for each in users)
+        usual = NodeClass(name, reservation_terms=terms, origin=origin, assumed=True)
         if pool.auto_mode:
-            return NodeClass(name, "Bottlerocket", (), origin=origin, assumed=True)
-        return NodeClass(name, origin=origin, assumed=True)
+            return replace(usual, family="Bottlerocket", ami_terms=())
+        if not all(_excludes(each, keys.OS, "linux") and not _excludes(each, keys.OS, "windows") for each in users):
+            return usual
+        windows = Fact("node-class-assumed", {"pool": pool.id}, origin, name, "windows")
+        if not self._doubts.grants(windows):
+            return windows
+        return replace(usual, family="Windows2022", ami_terms=(AmiTerm("windows2022@latest"),))
 
     def _asks_for_disk(self) -> bool:
         workloads = self._cluster.workloads

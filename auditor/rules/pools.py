@@ -26,7 +26,7 @@ RULES = (
         "Karpenter uses any NodePool that suits a pod. Without a taint, pods that need no GPU start GPU nodes, and "
         "keep them from being removed.",
         "Add the taint nvidia.com/gpu:NoSchedule. On EKS, pods that request the GPU tolerate it by themselves.",
-        "{subject} has no taint, so a pod that asks for no GPU can launch a {type} from it.",
+        "{subject} has no taint, so a pod that asks for no GPU can launch {node} from it.",
     ),
     Rule(
         "node-class-assumed",
@@ -39,6 +39,8 @@ RULES = (
         {
             "disk": "The pod needs more ephemeral-storage than the default disk leaves, and {subject}, which would "
             "say how large the disk is, is not in the input.",
+            "windows": "{pool} is for Windows, and {subject}, which would say whether it boots that, is not in the "
+            "input.",
         },
     ),
     Rule(
@@ -81,6 +83,7 @@ RULES = (
         "Use --from-aws or --from-cluster.",
         "It depends on the reservations that the capacityReservationSelectorTerms of {subject} find, which the "
         "input does not hold.",
+        {"assumed": "It depends on the capacity reservations of {subject}, which is not in the input."},
     ),
     Rule(
         "feature-gate",
@@ -108,6 +111,7 @@ RULES = (
         "An overlay changes only what Karpenter expects. Something on the node still has to advertise the resource.",
         "Pass the plugin and its configuration too.",
         "{subject} declares {amount} of {resource}, and nothing in the input shows that the node advertises that.",
+        {"overstated": "{subject} declares {amount} of {resource}, and {node} really advertises {real}."},
     ),
     Rule(
         "overlay-unused",
@@ -117,6 +121,7 @@ RULES = (
         "They never apply in EKS Auto Mode.",
         "Correct the overlay's requirements.",
         "{subject} matches no type that any NodePool allows.",
+        {"misses": "{subject} declares {resource}, but its requirements match none of these types in {pool}."},
     ),
     Rule(
         "limit-ineffective",
@@ -127,17 +132,20 @@ RULES = (
         "Limit a resource by its exact name, such as cpu or nvidia.com/gpu.",
         "{subject} limits {resource}, which no node has, so it limits nothing.{hint}",
         {
-            "nodes": "{subject} goes past its limit of {limit} nodes, because pods that arrive together are planned "
+            "release": "{subject} limits nodes, which before Karpenter 1.11 holds only for a static NodePool.",
+            "nodes": "{subject} goes past its limit of {limit}, because pods that arrive together are planned "
             "in one round. The prediction stops at one more, and the real number can be higher.",
         },
     ),
     Rule(
         "value-unknown",
         "warning",
-        "A requirement lists a value that no type has",
-        "A misspelt value in a list is not an error. It just matches nothing.",
-        "Correct the value.",
+        "A requirement names a value or a key that no type has",
+        "Neither is an error. A misspelt value matches nothing, and a key that is not well known becomes a label of "
+        "the nodes, whatever their type.",
+        "Correct the value or the key.",
         "{subject} lists {values} for {key}, which matches nothing in {region}.{hint}",
+        {"key": "{subject} requires {key}, which is no well-known label there and so narrows no type.{hint}"},
     ),
     Rule(
         "version-not-modelled",

@@ -44,6 +44,8 @@ RULES = (
             "{other} instead.",
             "karpenter": "The pod asks for {expression}, which only Auto Mode nodes have. Those of {subject} have "
             "{other} instead.",
+            "only-auto": "The pod asks for {expression}, which only the nodes of EKS Auto Mode have. {subject} is not "
+            "in Auto Mode.",
             "node-group": "The pod asks for {expression}, which only the nodes of a node group have. {subject} does "
             "not set it.",
             "nodes": "The pod asks for {expression}, which does not hold for {subject}.{hint}",
@@ -61,7 +63,11 @@ RULES = (
         {
             "label": "The pod asks for {wanted}, and {subject} has {offered}.{hint}",
             "volume": "Its volume can be used only where {wanted} holds, and {subject} has {offered}.",
+            "own-volume": "The pod asks for {wanted}, and its volume can be used only where {offered} holds.",
+            "volumes": "Its volumes can be used only where {wanted} hold at once, and no node has that.",
             "single": "No type in {region} meets {constraints}.{hint}",
+            "image": " The system comes from {node_class}, which boots {family}.",
+            "fraction": " That label is 0 on a fractional GPU, and a NodeOverlay changes no label.",
             "itself": "The pod asks for {wanted} at once, which no node can have.",
             "empty-term": "A required node affinity term is empty, and so matches no node.",
             "relaxed": "{subject} could run it under an earlier required term. Karpenter drops required terms before "
@@ -84,7 +90,10 @@ RULES = (
             "capacity-type": "{subject} leaves {types}, which EC2 sells only as {offered}. That does not meet "
             "{constraints}.",
             "reserved": "{subject} is held to reserved capacity by {constraints}, and {node_class} selects no "
-            "capacity reservation that suits it.",
+            "capacity reservation that suits it.{hint}",
+            "no-terms": " It has no capacityReservationSelectorTerms.",
+            "gate": " Karpenter uses none while its ReservedCapacity feature gate is off.",
+            "held": " It has {reservations}.",
             "region": "{subject} is held to {types}, which EC2 does not offer in {region}.",
             "foreign": " This check is for {region}, which has no zone {zones}; --region chooses another.",
             "names": " Zone names are those of the account that the catalog came from; zone ids are the same for all.",
@@ -111,6 +120,8 @@ RULES = (
         {
             "auto-mode": "{subject} leaves {types}. EKS Auto Mode launches none of them: it takes only the families "
             "on its list (as of {year}), and no nano, micro, small or single-vCPU size.",
+            "undiscovered": "{subject} is held to {types}, which Karpenter never launches: it takes only Linux and "
+            "Windows types on x86_64 and arm64.",
             "overdrawn": "{subject} leaves {types}, on which the kubelet reservations of {node_class} are larger "
             "than the node.",
         },
@@ -126,15 +137,32 @@ RULES = (
         "{room}, on {type}{overhead}.{hint}",
         {
             "none": "Each pod needs {asked} of {resource}, and {subject} leaves it {count} without any: {types}.{hint}",
+            "late": "Once the node has booted, DaemonSets take {taken} of its {resource}: {daemons}. Karpenter counts "
+            "none that waits for a label which is set after boot, nor what admission adds to one that has not run.",
             "among": " with enough {others}",
-            "reserved": ": {size} less {reserved} for the system",
-            "reserved-daemons": ": {size} less {reserved} for the system and {taken} for {daemons}",
-            "daemons": ": {size} less {taken} for {daemons}",
+            "reserved": ": its allocatable is {size} less {reserved} for the system",
+            "reserved-daemons": ": its allocatable is {size} less {reserved} for the system, and {taken} goes to "
+            "{daemons}",
+            "daemons": ": of its allocatable {size}, {taken} goes to {daemons}",
+            "sum": " The request adds up its containers, sidecars and RuntimeClass overhead.",
+            "init": " The request is that of an init container.",
+            "limit": " The limit stands in for the missing request.",
+            "limit-range": " The request comes from a LimitRange.",
+            "kubelet": " The system's share follows {settings} of {node_class}.",
+            "overlay": " {overlay} sets {resource} there to {amount}.",
+            "near": " It is a near miss: the system's share is an estimate until a node of the type has run, and the "
+            "real one is usually smaller.",
+            "largest": " No type in {region} has that much.",
+            "other-device": " Their devices are counted as {resources}.",
+            "release": " Karpenter counts it from release 1.1 on.",
+            "raid0": " With instanceStorePolicy: RAID0, pod storage is the type's local disks, whatever the volume.",
+            "no-disks": " It has no local disks for RAID0, so pod storage is the {size} volume {device} of "
+            "{node_class}.",
+            "auto-disk": " In Auto Mode pod storage is the ephemeralStorage.size of {node_class}, {size}.",
             "disk": " Pod storage is the {size} volume {device} of {node_class}, whatever local disks a type has.",
             "slots": "{subject} has no pod slot left on the {count} that it allows: {type} holds {size} ({limit}), and "
-            "{daemons} take {taken}.",
-            "crowded": "The DaemonSets alone need more {resource} than any of the {count} that {subject} leaves it "
-            "has: {daemons}.",
+            "DaemonSets take {taken}{daemons}.",
+            "crowded": "{subject} leaves it {count}, with too little {resource} for the DaemonSets alone: {daemons}.",
             "nodes": "Each pod needs {asked} of {resource}, and the most that is free on {subject} is {room} of "
             "{size}.",
             "absent": "Each pod needs {asked} of {resource}, which is not advertised by {subject}.{hint}",
@@ -172,8 +200,10 @@ RULES = (
         {
             "whole": "{subject} has a {resource} limit of {limit}. Limits count whole nodes, and the smallest that "
             "fits the pod, {type}, has {size}.",
-            "nodes": "{subject} has {used} nodes, and its limit is {limit}.",
-            "static": "{subject} is static: it keeps {nodes} nodes (replicas: {replicas}) and never grows for a pod.",
+            "nodes": "{subject} has {count}, and its nodes limit is {limit}.",
+            "static": "{subject} is static: it keeps {count} (replicas: {replicas}{limit}) and never grows for a pod."
+            "{hint}",
+            "cheapest": " It launches the cheapest type that it allows, {type}, whatever pods ask for.",
             "group": "{subject} is at its maximum size of {size}.",
         },
     ),
@@ -185,7 +215,7 @@ RULES = (
         "Karpenter treats the refusal as a lack of capacity, and tries again every three minutes.",
         "Request a higher quota in Service Quotas, under the code that is named.",
         "The {capacity_type} quota for {group} instances in {region} ({code}) is {quota:,} vCPUs, of which {used:,} "
-        "would be in use, and a {type} takes {vcpus}. Request {needed:,}.",
+        "would be in use, and each {type} takes {vcpus}. Request {needed:,}.",
         {"reservation": "{subject} could run it only in a capacity reservation, and none has an instance free."},
     ),
     Rule(
@@ -199,6 +229,8 @@ RULES = (
         {
             "claim": "{subject} wants {least} values of {key} (minValues), and only {values} is left for the pod. The "
             "API server refuses that NodeClaim, and Karpenter tries no other NodePool.",
+            "none": "{subject} has minValues on {key}, which none of these types has. BestEffort lowers it to 0, and "
+            "the API server refuses that NodeClaim.",
             "launch": "{subject} wants {least} values of {key} (minValues), and the types that a launch offers to EC2 "
             "have {found}: the reserved ones if there are any, and the 60 cheapest at most. Every launch fails.",
         },
@@ -210,13 +242,14 @@ RULES = (
         "Karpenter counts every domain that any NodePool allows, even one in which the pod cannot run, and puts a "
         "new node only in the emptiest.",
         "Name the usable zones in the pod's required node affinity, or use whenUnsatisfiable: ScheduleAnyway.",
-        "The spread over {key} (maxSkew {skew}) sends the next pod to {emptiest}, where {subject} cannot run it. "
-        "Karpenter counts that as a domain all the same. Pods so far: {counts}.",
+        "The topology spread over {key} (maxSkew {skew}) sends the next pod to {emptiest}, where {subject} cannot run "
+        "it. Karpenter counts that as a domain all the same. Pods so far: {counts}.",
         {
-            "min-domains": "The spread over {key} asks for minDomains {least} and has {found}, so each takes only "
-            "{skew} (maxSkew). Pods so far: {counts}.",
-            "no-domain": "The pod spreads over {key}, and no NodePool gives that key a value that the pod accepts.",
-            "nodes": "The spread over {key} (maxSkew {skew}) rules out {subject}.",
+            "min-domains": "The topology spread over {key} asks for minDomains {least} and has {found}, so each takes "
+            "only {skew} (maxSkew). Pods so far: {counts}.",
+            "no-domain": "The topology spread is over {key}, and Karpenter knows no value of that key which the pod "
+            "accepts: no type, NodePool label or node has one.",
+            "nodes": "The topology spread over {key} (maxSkew {skew}) rules out {subject}.",
         },
     ),
     Rule(
@@ -229,13 +262,13 @@ RULES = (
         "Its pod affinity ties it to the {key} of the pods that it selects ({domains}), where {subject} cannot add "
         "a node for it.",
         {
-            "host": "Its pod affinity ties it to the node of the pods that it selects, which has no room for it. "
-            "Karpenter does not swap a node for a larger one.",
+            "host": "Its pod affinity over {key} ties it to the node of the pods that it selects, which cannot take "
+            "it too. Karpenter does not swap a node for a larger one.",
             "nobody": "Its pod affinity over {key} selects no pod that runs, so there is nowhere for it to go.",
             "anti": "Its anti-affinity allows one pod in each {key}, and every one in which {subject} could run it "
             "is taken: {domains}.",
-            "repelled": "The anti-affinity of other pods keeps it out of every {key} in which {subject} could run "
-            "it: {domains}.",
+            "repelled": "The anti-affinity of {others} keeps it out of every {key} in which {subject} could run it: "
+            "{domains}.",
             "no-domain": "Its {kind} is over {key}, and {subject} gives that key no value.",
             "tainted": "Karpenter takes the values of {key} for a pod {kind} only from NodePools whose taints the pod "
             "that states it tolerates, PreferNoSchedule too. That leaves out {subject}, for all that the rule binds.",
@@ -249,12 +282,12 @@ RULES = (
         "A bound volume is tied to its zone or node, a ReadWriteOncePod claim serves one pod, and a node attaches "
         "only so many volumes. A class with volumeBindingMode: Immediate picks a zone without regard to the pod.",
         "Allow the volume's zone, or use a StorageClass with volumeBindingMode: WaitForFirstConsumer.",
-        "Its volume cannot be used on {subject}.",
+        "Its volume can be used only where {wanted} holds, and so not on {subject}.",
         {
             "single": "Its volume claim {claim} is ReadWriteOncePod, and another pod uses it.",
             "attach": "No more volumes can be attached to {subject}.",
-            "immediate": "Its volume is made at once, in a zone that is picked without regard to the pod. It can run "
-            "in {working} but not in {failing}.",
+            "immediate": "Its StorageClass has volumeBindingMode: Immediate, so the volume's zone is picked without "
+            "regard to the pod. It can run in {working} but not in {failing}; WaitForFirstConsumer settles that.",
         },
     ),
     Rule(
@@ -267,6 +300,8 @@ RULES = (
         "Karpenter rejects the pod.",
         {
             "restricted": "The pod asks for {expression}. That key is restricted, so Karpenter rejects the pod.",
+            "release": "The pod asks for {expression}. That key is restricted before Karpenter {release}, so it "
+            "rejects the pod.",
             "value": "The pod asks for {expression}, and the only values are {known}, so Karpenter rejects the pod.",
             "bound": "The pod asks for {expression}. A bound must be one whole number from 0 up, so Karpenter "
             "rejects the pod.",
@@ -280,10 +315,10 @@ RULES = (
         "Karpenter launches no node for a resource claim",
         "Karpenter skips pods with DRA claims by default, and its AWS provider describes no devices to allocate from.",
         "Request nvidia.com/gpu instead, or run the pod on a static NodePool or node group that has the DRA driver.",
-        "The pod asks for its device through a resource claim, and Karpenter launches nothing for such pods.",
+        "The pod asks for its device through a DRA resource claim, and Karpenter launches nothing for such pods.",
         {
-            "no-devices": "The pod asks for its device through a resource claim. Karpenter's AWS provider describes "
-            "no devices, so it launches nothing even with IGNORE_DRA_REQUESTS off.",
+            "no-devices": "The pod asks for its device through a DRA resource claim. Karpenter's AWS provider "
+            "describes no devices, so it launches nothing even with IGNORE_DRA_REQUESTS off.",
         },
     ),
     Rule(
@@ -293,15 +328,17 @@ RULES = (
         "Karpenter launches on what it believes of a type. If the booted node differs, no scheduling error is "
         "raised: where a resource never registers it waits on that node, and otherwise it launches again and again.",
         "Mend what keeps the resource or label off the node.",
-        "{subject} launches a {type}, which is billed and never advertises {resource}. Karpenter waits on that node "
+        "{subject} launches {node}, which is billed and never advertises {resource}. Karpenter waits on that node "
         "and launches no other.",
         {
-            "fewer": "{subject} launches a {type} expecting {expected} of {resource}, and the pod needs {asked}. The "
+            "fewer": "{subject} launches {node} expecting {expected} of {resource}, and the pod needs {asked}. The "
             "node has {room} free, so nodes are launched and billed without end.",
-            "labels": "{subject} launches a {type} whose labels do not meet {expression} once it has booted, so "
+            "labels": "{subject} launches {node} whose labels do not meet {expression} once it has booted, so "
             "nodes are launched and billed without end.",
-            "joins": "{subject} launches a {type} that is billed and never joins the cluster, again and again.",
-            "other": "{subject} launches a {type}, which is billed, and kube-scheduler does not bind the pod to it.",
+            "joins": "{subject} launches {node} that is billed and never joins the cluster, again and again.",
+            "other": "{subject} launches {node}, which is billed, and kube-scheduler does not bind the pod to it.",
+            "endless": "{subject} would go on launching {types} without end for {workloads}. Each node is billed, "
+            "takes no pod and is replaced.",
             "waits": "Karpenter expects {subject} to take the pod, and so launches nothing. kube-scheduler does not "
             "bind it there.",
             "registers": "{subject} has not advertised {resource}. Karpenter expects it to, and so launches no other "
@@ -315,7 +352,7 @@ RULES = (
         "Without Cluster Autoscaler a group stays at its desired size: Karpenter never resizes one. Of an empty "
         "group, Cluster Autoscaler knows only EC2's figures and the group's tags.",
         "Raise the desired size, run Cluster Autoscaler, or describe the nodes in node-template tags.",
-        "{subject} has {size} nodes, and no Cluster Autoscaler is there to add more.",
+        "{subject} has {size}, and no Cluster Autoscaler is there to add more.",
         {
             "unsuited": "Cluster Autoscaler does not grow {subject}, because it believes that a new node would not "
             "suit the pod: {why}.",
@@ -327,15 +364,17 @@ RULES = (
         "Only part of a job that needs all its pods would run",
         "The pods that do start wait for the rest. They hold their GPUs and do no work.",
         "Make room for all of it, or admit it whole through a queue such as Kueue.",
-        "{subject} needs all {replicas} pods and gets {scheduled}. Those hold {gpus} GPUs and do no work.",
+        "{subject} needs all {replicas} pods and gets {scheduled}. Those hold {held} and do no work.",
     ),
     Rule(
         "maximum-does-not-fit",
         "warning",
         "A workload could not grow to its autoscaler's maximum",
-        "Verdicts are for the starting number of replicas. This is predicted again at the maximum.",
+        "Verdicts are for the starting number of replicas. This is predicted again at the maximum, or with one replica "
+        "for a workload that has none.",
         "Raise the limit or quota that stops it, or lower the maximum.",
         "{subject} may grow to {maximum:,} replicas, and {scheduled:,} would get a node. {why}",
+        {"zero": "{subject} has no replicas now, and would get no node once it has. {why}"},
     ),
     Rule(
         "preemption",
@@ -352,5 +391,24 @@ RULES = (
         "EC2 chooses among the allowed types by price and capacity. The prediction takes the likeliest.",
         "Narrow the NodePool or the pod to the types that work.",
         "{subject} runs on the likeliest pick, but {pool} may also launch {types}, where it would not bind. {why}",
+    ),
+    Rule(
+        "zone-left-to-chance",
+        "warning",
+        "A pod follows another that may land where it cannot",
+        "Karpenter picks a pod's zone without regard to the pods whose affinity will follow it. The prediction takes "
+        "one of those zones.",
+        "Hold the pods that it selects to the zones in which it can run.",
+        "By its pod affinity {subject} must share a zone with {target}, which is free to land in {zones}, where "
+        "{subject} cannot run.",
+    ),
+    Rule(
+        "disk-at-limit",
+        "warning",
+        "A pod asks for all the storage that Karpenter expects",
+        "A file system is a little smaller than its volume, so such a pod can launch nodes and bind to none of them.",
+        "Enlarge the volume, or lower the request a little.",
+        "{subject} asks for {asked} of ephemeral-storage, and Karpenter expects {room} to be free on {node}. The real "
+        "node has slightly less.",
     ),
 )

@@ -11,7 +11,7 @@ from auditor.model.fact import Fact
 from auditor.model.pod import Placement, Pod, PodTerm, Spread, Volume
 from auditor.model.requirements import ANYTHING, Requirements, key_of, merge
 from auditor.model.selectors import Expression, NodeTerm, Selector, as_integer
-from auditor.model.settings import Settings
+from auditor.model.settings import Settings, format_version
 from auditor.model.taints import PREFER_NO_SCHEDULE, Toleration
 from auditor.scheduling.templates import Wish
 
@@ -79,6 +79,9 @@ def rejection(pod: Pod, settings: Settings) -> Fact | None:
         if case := _fault(expression):
             known = sorted(keys.KNOWN_VALUES.get(key_of(expression), ()))
             return Fact("pod-rejected", {"expression": expression, "known": known}, expression.origin, case=case)
+        if settings.karpenter < (release := keys.first_release(expression.key)):
+            details = {"expression": expression, "release": format_version(release)}
+            return Fact("pod-rejected", details, expression.origin, case="release")
     if placement.selector or placement.required or placement.preferred:
         first = _expressions(placement, placement.required[:1] + tuple(_by_weight(placement.preferred))[:1])
         if merge(first).get(keys.NODEPOOL, ANYTHING).empty:

@@ -19,17 +19,6 @@ QUANTITY_TEXT = Syntax(
 _BOUNDS = ("Gt", "Lt", "Gte", "Lte")
 _OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist", *_BOUNDS)
 _MOST_REQUIREMENTS = 100
-_OPEN_DOMAINS = (".node.kubernetes.io", ".node-restriction.kubernetes.io", ".kops.k8s.io")
-_KEYS_SINCE: dict[str, Version] = {
-    f"{keys.AWS}instance-cpu-sustained-clock-speed-mhz": (1, 1),
-    keys.RESERVATION_ID: (1, 3),
-    keys.RESERVATION_TYPE: (1, 6),
-    f"{keys.AWS}instance-capability-flex": (1, 7),
-    keys.TENANCY: (1, 9),
-    keys.RESERVATION_INTERRUPTIBLE: (1, 10),
-    keys.PLACEMENT_GROUP_ID: (1, 11),
-    keys.PLACEMENT_GROUP_PARTITION: (1, 11),
-}
 
 
 def _crd_quantity(value: object) -> str | None:
@@ -87,11 +76,7 @@ def check_key(place: Field, key: str, version: Version) -> None:
     if reserved and not (place.reading.newer and key.startswith(keys.AWS)):
         near = nearest(key, keys.WELL_KNOWN - {keys.NODEPOOL}, 0.85)
         place.refuse(f"has {key}, which is restricted" + (f" (did you mean {near}?)" if near else ""))
-    if key in _KEYS_SINCE:
-        needs_release(place, _KEYS_SINCE[key], version, key)
-    upstream = f".{domain}".endswith((".kubernetes.io", ".k8s.io")) and not f".{domain}".endswith(_OPEN_DOMAINS)
-    if upstream and key not in keys.WELL_KNOWN and key not in keys.RENAMED:
-        needs_release(place, (1, 9), version, key)
+    needs_release(place, keys.first_release(key), version, key)
 
 
 def _requirement(item: Field, version: Version, allowed: str) -> Expression:

@@ -1,0 +1,47 @@
+"""Why a static NodePool adds no node for a pod."""
+
+from auditor.diagnosis.cause import Cause, Distance, phrase
+from auditor.diagnosis.conflicts import type_conflict
+from auditor.diagnosis.crowding import over_quota
+from auditor.model import keys
+from auditor.model.bits import lowest
+from auditor.model.fact import Fact
+from auditor.model.quantity import ONE
+from auditor.nodes.pools import PoolView
+from auditor.prediction.simulation import Simulation
+from auditor.prediction.state import Demand
+from auditor.scheduling.templates import Template
+from auditor.words import counted
+
+
+def static_cause(simulation: Simulation, view: PoolView, demand: Demand) -> Cause:
+    """It has all the nodes that it ever will, or cannot launch the rest."""
+    pool = view.pool
+    template = Template(view, simulation.world.daemons, {}, per_type=True)
+    serves = any(host.labels.get(keys.NODEPOOL) == pool.name for host in demand.hosts)
+    facts = _failed_launch(simulation, template) or [_complete(simulation, template, demand)]
+    return Cause(tuple(facts), Distance.CROWDED if serves else Distance.UNLABELLED, pool.name, template)
+
+
+def _failed_launch(simulation: Simulation, template: Template) -> list[Fact]:
+    pool, view = template.pool, template.view
+    wanted = min((pool.replicas or 0) * ONE, pool.limits.get("nodes", 2**63)) // ONE
+    missing = wanted - simulation.world.node_count(view)
+    if failure := simulation.static_failures.get(pool.name):
+        return [failure]
+    if missing > 0 and not view.types:
+        return [type_conflict(view, ())]
+    return over_quota(simulation.stock, template.start, view.types, lambda _: missing) if missing > 0 else []
+
+
+def _complete(simulation: Simulation, template: Template, demand: Demand) -> Fact:
+    pool, view = template.pool, template.view
+    nodes, fitting = simulation.world.node_count(view), view.types & template.holding(demand.pod)
+    details: dict[str, object] = {"nodes": nodes, "count": counted(nodes, "node"), "replicas": pool.replicas}
+    details["limit"] = f", limits.nodes: {nodes}" if pool.limits.get("nodes") == nodes * ONE else ""
+    launched = next((each.build.machine.instance for each in simulation.world.started if each.source is view), None)
+    details["hint"] = ""
+    if launched and fitting and not fitting >> view.table.index[launched.name] & 1:
+        details["hint"] = phrase("limit-reached", "cheapest", type=launched.name)
+        details["fitting"] = view.table.types[lowest(fitting)].name
+    return Fact("limit-reached", details, pool.origin.at("spec", "replicas"), pool.id, "static")

@@ -1,0 +1,77 @@
+"""Edits to node classes."""
+
+from collections.abc import Iterator
+
+from auditor.fixes.pools import pool_of
+from auditor.fixes.proposal import Intrusion, Proposal, Stuck
+from auditor.model import keys
+from auditor.model.fact import Fact
+from auditor.model.karpenter import NodeClass
+from auditor.model.quantity import GIB, format_quantity
+from auditor.sources.edits import Append, Edit, Remove, Set
+
+_DISK_STEP = 10 * GIB
+
+
+def _class_of(stuck: Stuck) -> NodeClass | None:
+    pool = pool_of(stuck)
+    return stuck.simulation.cluster.node_classes.get(pool.node_class) if pool else None
+
+
+def enlarge_disk(stuck: Stuck, fact: Fact) -> Iterator[Proposal]:
+    """The volume that holds pod storage in this AMI family, or the local disks in its place."""
+    template, node_class = stuck.cause.template, _class_of(stuck)
+    if fact.details.get("resource") != keys.STORAGE or "type" not in fact.details or not template or not node_class:
+        return
+    model, spec = template.view.classes.model, node_class.origin.at("spec")
+    short = stuck.pod.requests[keys.STORAGE] - fact.details["room"].thousandths
+    # The kubelet keeps a tenth of whatever is added.
+    size = format_quantity(keys.STORAGE, -(-(model.volume_size + short * 10 // 9 + GIB) // _DISK_STEP) * _DISK_STEP)
+    edits: list[Edit]
+    if node_class.auto_mode:
+        edits = [Set(spec.at("ephemeralStorage", "size"), size)]
+    elif model.storage_mapping:
+        edits = [Set(model.storage_mapping.origin.at("ebs", "volumeSize"), size)]
+    else:
+        volumes = {model.storage_device or "/dev/xvda": size}
+        if node_class.family == "Bottlerocket" and not node_class.devices:
+            # Any list of mappings replaces all the defaults, the volume of the operating system included.
+            volumes = {"/dev/xvda": "4Gi", **volumes}
+        edits = [
+            Append(
+                spec.at("blockDeviceMappings"),
+                {"deviceName": device, "ebs": {"volumeSize": amount, "volumeType": "gp3", "encrypted": True}},
+            )
+            for device, amount in volumes.items()
+        ]
+    replaced = f"Karpenter replaces the nodes that use {node_class.id}, as drifted."
+    message = f"Give {node_class.id} a {size} volume for pod storage."
+    yield Proposal(message, tuple(edits), Intrusion.ADDITION, (replaced,))
+    if not node_class.auto_mode and not node_class.raid0 and node_class.family in ("AL2023", "AL2", "Bottlerocket"):
+        message = f"Put pod storage on the local disks, with instanceStorePolicy: RAID0 in {node_class.id}."
+        yield Proposal(message, (Set(spec.at("instanceStorePolicy"), "RAID0"),), Intrusion.WIDENING, (replaced,))
+
+
+def raise_max_pods(stuck: Stuck, fact: Fact) -> Iterator[Proposal]:
+    """Just enough for the DaemonSets and the pod."""
+    node_class = _class_of(stuck)
+    if fact.details.get("setting") == "maxPods" and node_class:
+        count = fact.details["taken"] + 1
+        message = f"Raise maxPods of {node_class.id} to {count}, which leaves one slot beside the DaemonSets."
+        yield Proposal(message, (Set(fact.origin, count),), Intrusion.ADDITION)
+
+
+def use_current_image(stuck: Stuck, _: Fact) -> Iterator[Proposal]:
+    """An alias picks the variant with the right driver for each type."""
+    node_class = _class_of(stuck)
+    if not node_class or node_class.auto_mode or node_class.family.startswith("Windows"):
+        return
+    alias = "bottlerocket@latest" if node_class.family == "Bottlerocket" else "al2023@latest"
+    spec = node_class.origin.at("spec")
+    edits: list[Edit] = [Set(spec.at("amiSelectorTerms"), [{"alias": alias}])]
+    edits += [Remove(spec.at("amiFamily"))] if spec.at("amiFamily").value else []
+    effects = ["Nodes are then replaced whenever a new image is released; pin the version once it works."]
+    effects += ["Its userData must suit AL2023."] * (
+        bool(node_class.user_data) and node_class.family in ("AL2", "Custom")
+    )
+    yield Proposal(f"Use the alias {alias} in {node_class.id}.", tuple(edits), Intrusion.WIDENING, tuple(effects))
