@@ -43,7 +43,8 @@ class Binding:
             self._bind_daemons()
             queue = sorted(self.waiting, key=lambda demand: -demand.pod.priority)
             bound = sum(map(self._bind, queue))
-            evicted = len(self.evictions) > evictions
+            if evicted := len(self.evictions) > evictions:
+                self._binder.reconsider()
             self.waiting = [demand for demand in (self.demands if evicted else self.waiting) if demand.waiting]
             again = evicted or (bound > 0 and any(_depends_on_others(demand) for demand in self.waiting))
 

@@ -1,7 +1,7 @@
 """Which type and offering a claim becomes."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import islice
 
 from msgspec import Struct
@@ -24,6 +24,9 @@ from auditor.scheduling.templates import Profile
 
 # A launch offers EC2 the cheapest types only, and at most this many.
 _FLEET_TYPES = 60
+
+Offer = tuple[Slot, int]
+"""A slot with some of its types."""
 
 
 class Pick(Struct, frozen=True):
@@ -60,35 +63,53 @@ class Launcher:
             types = types & ~_exotic(view) or types
         elif self._strict and (refusal := _narrow_launch(view, types, min_values)):
             return refusal
-        imaged = types & self._builder.imaged(view)
-        if not imaged:
-            return self._booter.image_fault(view.classes.node_class, view.table.types[lowest(types)])
-        offers = [(slot, mask & imaged) for slot, mask in offers if mask & imaged]
+        offers = [(slot, mask & types) for slot, mask in offers if mask & types]
+        imaged = self._builder.imaged(view)
+        if types & ~imaged and view.table.region.prices:
+            offers = _shortlist(view, offers, drop_dear_spot=not min_values)
+        # The capacity type is settled before images are looked at.
         offers = [(slot, mask) for slot, mask in offers if slot.capacity_type == offers[0][0].capacity_type]
+        bootable = tuple((slot, mask & imaged) for slot, mask in offers if mask & imaged)
+        if not bootable:
+            return self._booter.image_fault(view.classes.node_class, view.table.types[lowest(offers[0][1])])
         if view.table.region.spot_prices or any(match.prices for match in view.overlays):
-            return self._by_price(view, tuple(offers))
-        index = lowest(union(mask for _, mask in offers))
-        return Pick(index, next(slot for slot, mask in offers if mask >> index & 1))
+            if (view, bootable) not in self._cheapest:
+                self._cheapest[view, bootable] = _by_price(view, bootable)[0][1]
+            return self._cheapest[view, bootable]
+        index = lowest(union(mask for _, mask in bootable))
+        return Pick(index, next(slot for slot, mask in bootable if mask >> index & 1))
 
-    def _by_price(self, view: PoolView, offers: tuple[tuple[Slot, int], ...]) -> Pick:
-        """Spot prices and overlays upset the table's order."""
 
-        def rank(pick: Pick) -> tuple[float, int]:
-            slot = pick.slot
-            price = hourly_price(view.table.region, view.table.types[pick.index], slot.zone, slot.capacity_type)
-            price = overlaid_price(price, view.overlays, 1 << pick.index, slot)
-            return math.inf if price is None else price, pick.index
+def _by_price(view: PoolView, offers: Iterable[Offer]) -> list[tuple[float, Pick]]:
+    """Each offering with its price, the cheapest first. Spot prices and overlays upset the table's order."""
+    priced = []
+    for slot, mask in offers:
+        for index in members(mask):
+            price = hourly_price(view.table.region, view.table.types[index], slot.zone, slot.capacity_type)
+            price = overlaid_price(price, view.overlays, 1 << index, slot)
+            priced.append((math.inf if price is None else price, Pick(index, slot)))
+    return sorted(priced, key=lambda entry: (entry[0], entry[1].index))
 
-        if (view, offers) not in self._cheapest:
-            picks = (Pick(index, slot) for slot, mask in offers for index in members(mask))
-            self._cheapest[view, offers] = min(picks, key=rank)
-        return self._cheapest[view, offers]
+
+def _shortlist(view: PoolView, offers: list[Offer], *, drop_dear_spot: bool) -> list[Offer]:
+    """What a launch keeps by price. Cheap types that have no image can crowd out all those that have one."""
+    priced = _by_price(view, offers)
+    if drop_dear_spot and view.table.region.spot_prices:
+        ceiling = next((price for price, pick in priced if pick.slot.capacity_type == "on-demand"), math.inf)
+        priced = [(price, pick) for price, pick in priced if pick.slot.capacity_type != "spot" or price <= ceiling]
+    cheapest = set(islice(dict.fromkeys(pick.index for _, pick in priced), _FLEET_TYPES))
+    kept = dict.fromkeys((slot for slot, _ in offers), 0)
+    for _, pick in priced:
+        kept[pick.slot] |= (pick.index in cheapest) << pick.index
+    return [(slot, mask) for slot, mask in kept.items() if mask]
 
 
 def refused_claim(profile: Profile, types: int, min_values: Mapping[str, int]) -> Fact | None:
     """The API server refuses a NodeClaim whose `In` has fewer values than its minValues, and nothing else is tried."""
     pool = profile.template.pool
     for key, least in min_values.items():
+        if not least:
+            return _too_few(pool, key, "none")
         requirement = profile.requirements[key]
         if key == keys.CAPACITY_TYPE and pool.replicas is None:
             # The claim lists only the capacity types on offer. One that holds a reservation loses its minValues.

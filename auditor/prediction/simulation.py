@@ -92,7 +92,7 @@ class Simulation:
         plan = self.plan()
         for demand, host in plan.nominated:
             demand.nominated = host
-        changed = False
+        launched, failed = False, []
         for claim in plan.claims:
             view = claim.profile.template.view
             # Creating a claim is refused only once the count is already above the limit.
@@ -104,12 +104,14 @@ class Simulation:
             pick = self._launcher.pick(claim.profile, claim.types, claim.min_values)
             if isinstance(pick, Pick):
                 self._launch(claim.profile, pick, claim.requested, claim.pods)
+                launched = True
             elif pick:
-                for demand in claim.pods:
-                    demand.failure = pick
-                    demand.parked += 1
-            changed |= pick is not None
-        return changed
+                failed += [(demand, pick) for demand in claim.pods]
+        # A new node may take the pod that spoilt a claim for the others. Without one, the same claims fail for ever.
+        for demand, failure in () if launched else failed:
+            demand.failure = failure
+            demand.parked += 1
+        return launched
 
     def _launch(self, profile: Profile, pick: Pick, requested: Mapping[str, int], pods: list[Demand]) -> None:
         slot, template = pick.slot, profile.template

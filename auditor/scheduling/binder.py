@@ -56,6 +56,10 @@ class Binder:
             return None
         return self._evict(*min(options, key=_harm))
 
+    def reconsider(self) -> None:
+        """Evictions have made room or removed a neighbour, so a node that was no help to a pod may be now."""
+        self._no_help.clear()
+
     def make_room(self, pod: Pod, host: Host) -> list[Resident] | None:
         """For a pod that can go on one node only: whom it evicted there, or None if it cannot get in."""
         if self._fits(pod, host):
@@ -94,7 +98,7 @@ class Binder:
             host = fleet.hosts[index]
             if victims := self._victims(pod, host):
                 yield host, victims
-            else:
+            elif not (pod.affinity or pod.spreads):
                 self._no_help[pod] = self._no_help.get(pod, 0) | host.bit
 
     def _victims(self, pod: Pod, host: Host) -> list[Resident]:

@@ -125,3 +125,44 @@ def _beside(selected):
     term = {"topologyKey": "kubernetes.io/hostname", "namespaces": ["kube-system"]}
     selector = {"labelSelector": {"matchLabels": {"app": selected}}}
     return {"requiredDuringSchedulingIgnoredDuringExecution": [term | selector]}
+
+
+def test_best_effort_cannot_lower_min_values_to_nothing():
+    custom = pool_of(among("tier", "gold") | {"minValues": 1})
+    checked = check(node_class(), custom, app(SMALL), karpenter_settings={"MIN_VALUES_POLICY": "BestEffort"})
+    checked.expect("pending", "lowers it to 0")
+
+
+def test_a_refused_claim_frees_its_other_pods_once_the_one_that_spoilt_it_is_bound():
+    flexible = pool_of(among(TYPE, "m5.large"), {"key": ZONE, "operator": "Exists", "minValues": 2})
+    spoiler = app({"cpu": "200m"}, name="spoiler", nodeSelector={ZONE: "us-east-1a"})
+    check(node_class(), flexible, app({"cpu": "1"}, replicas=2), spoiler).expect("schedulable")
+    check(node_class(), flexible, app({"cpu": "1"}), spoiler).expect("pending", "refuses that NodeClaim")
+
+
+def test_cheap_types_without_an_image_crowd_out_the_others_where_spot_prices_are_known():
+    mixed = [node_class("windows2022@latest"), pool_of(among(TYPE, "m6g.large", "m5.4xlarge")), app(SMALL)]
+    check(mixed, catalog=market("us-east-1").catalog).expect("pending")
+    check(mixed).expect("schedulable")
+
+
+def test_a_label_that_its_own_pool_contradicts_still_goes_on_the_node():
+    confused = pool_of(among("tier", "gold"), labels={"tier": "silver"})
+    picky = app(SMALL, nodeSelector={"tier": "silver"})
+    check(node_class(), confused, picky).expect("pending")
+    check(node_class(), confused, picky, app(SMALL, name="other")).expect("schedulable")
+
+
+def test_overlays_conflict_through_a_pool_whose_class_is_not_ready():
+    overlays = [overlay({GPU: 1}, name) for name in ("a", "b")]
+    assert check(node_class("al2@latest"), pool(), overlays, app(SMALL)).result.invalid == ("NodeOverlay/a",)
+
+
+def test_an_eviction_elsewhere_lets_a_pod_try_a_node_again():
+    nodes = [node("server", {"cpu": "1"}, {ZONE: "us-east-1a"}), node("roomy", {"cpu": "2"}, {ZONE: "us-east-1a"})]
+    rival = running("rival", "1")
+    rival["metadata"]["labels"] = {"app": "rival"}
+    rival["spec"]["priorityClassName"] = "low"
+    low = manifest("scheduling.k8s.io/v1", "PriorityClass", "low", value=-1)
+    urgent = app({"cpu": "2"}, priorityClassName="system-cluster-critical", affinity=zonal("podAntiAffinity", "rival"))
+    check(nodes, low, rival, urgent, app({"cpu": "1"}, replicas=3, name="filler")).expect("schedulable")
