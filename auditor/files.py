@@ -40,7 +40,7 @@ class Decoded(NamedTuple):
 
 
 def file_name(path: FilePath) -> str:
-    """The path as text. An empty one is most often a variable that was not set, and must not stand for a default."""
+    """The path as text. Raises AuditorError for one that is empty, or that no result could name."""
     name = os.fspath(path)
     if not name or "\0" in name:
         raise AuditorError(f"{name!r} is not a path")

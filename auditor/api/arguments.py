@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 
+from auditor.errors import AuditorError
 from auditor.files import FilePath, file_name
 
 Names = str | Iterable[str]
@@ -13,7 +14,15 @@ Tell = Callable[[str], None]
 
 def as_names(names: Names) -> tuple[str, ...]:
     """One name or several, as a tuple."""
-    return (names,) if isinstance(names, str) else tuple(names)
+    given = (names,) if isinstance(names, str) else tuple(names)
+    refuse_empty(*given)
+    return given
+
+
+def refuse_empty(*values: str | None) -> None:
+    """An empty value is most often a variable that was not set, and must not stand for the default."""
+    if "" in values:
+        raise AuditorError("a name or version is empty; leave the flag out to get its default")
 
 
 def as_paths(paths: Paths) -> tuple[str, ...]:

@@ -28,7 +28,7 @@ def documents_in(text: str) -> Iterator[Any]:
     if _YAML_START.search(text):
         return _yaml_documents(text)
     raise AuditorError(
-        f"it starts with {text.lstrip()[:12]!r}, so is neither JSON nor YAML; "
+        "it does not start as the CLI's JSON or YAML does; "
         f"the CLI's text and table output cannot be read. Run `{COMMAND}`"
     )
 

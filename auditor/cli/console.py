@@ -9,6 +9,7 @@ from typing import NoReturn
 import click
 
 from auditor.cli.exit_codes import Exit
+from auditor.errors import AuditorError
 from auditor.files import write_atomically
 from auditor.output.escape import one_line
 
@@ -21,10 +22,12 @@ def show(content: str | bytes, path: str | None = None) -> None:
     if isinstance(content, str) and (not on_terminal or os.environ.get("NO_COLOR")):
         content = click.unstyle(content)
     data = content.encode(errors="replace") if isinstance(content, str) else content
-    if path is None:
-        click.echo(content if on_terminal else data, nl=False)
-    else:
+    if path is not None:
         write_atomically(path, data)
+    elif sys.stdout is None:
+        raise AuditorError("standard output is closed")
+    else:
+        click.echo(content if on_terminal else data, nl=False)
 
 
 def note(line: str) -> None:

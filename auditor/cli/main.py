@@ -1,8 +1,11 @@
 """The `auditor` command: finds the subcommand, and turns failures into exit codes."""
 
+import contextlib
 import os
 import sys
+from collections.abc import Iterator
 from importlib import import_module
+from typing import Any, NoReturn
 
 import click
 
@@ -26,32 +29,46 @@ class _LazyGroup(click.Group):
         command: click.Command = import_module(f"auditor.cli.{cmd_name}").command
         return command
 
+    def make_context(self, *arguments: Any, **options: Any) -> click.Context:
+        # --help and --version print from here.
+        with _failures_as_exit_codes():
+            return super().make_context(*arguments, **options)
+
     def invoke(self, ctx: click.Context) -> object:
-        try:
-            try:
-                return super().invoke(ctx)
-            finally:
-                sys.stdout.flush()
-        except AuditorError as error:
-            click.echo(f"error: {terminal(str(error))}", err=True)
-            ctx.exit(Exit.COULD_NOT_RUN)
-        except KeyboardInterrupt:
-            ctx.exit(Exit.INTERRUPTED)
-        except MemoryError:
-            click.echo("error: out of memory", err=True)
-            ctx.exit(Exit.COULD_NOT_RUN)
-        except BrokenPipeError:
-            _abandon_stdout()
-            ctx.exit(Exit.PIPE_CLOSED)
-        except OSError as error:
-            _abandon_stdout()
-            click.echo(f"error: {terminal(str(error))}", err=True)
-            ctx.exit(Exit.COULD_NOT_RUN)
+        with _failures_as_exit_codes():
+            return super().invoke(ctx)
 
 
-def _abandon_stdout() -> None:
-    """Python flushes standard output again at exit, and would print the same failure as a traceback."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+@contextlib.contextmanager
+def _failures_as_exit_codes() -> Iterator[None]:
+    try:
+        yield
+    except AuditorError as error:
+        _give_up(str(error))
+    except KeyboardInterrupt:
+        sys.exit(Exit.INTERRUPTED)
+    except MemoryError:
+        _give_up("out of memory")
+    except BrokenPipeError:
+        _abandon(sys.stdout)
+        sys.exit(Exit.PIPE_CLOSED)
+    except OSError as error:
+        _abandon(sys.stdout)
+        _give_up(str(error))
+
+
+def _give_up(cause: str) -> NoReturn:
+    try:
+        click.echo(f"error: {terminal(cause)}", err=True)
+    except OSError:
+        _abandon(sys.stderr)
+    sys.exit(Exit.COULD_NOT_RUN)
+
+
+def _abandon(stream: Any) -> None:
+    """Python flushes the stream again at exit, and would report the same failure with an exit code of its own."""
+    with contextlib.suppress(OSError, AttributeError):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -62,4 +79,11 @@ def main() -> None:
 
 def run() -> None:
     """The console script."""
-    main(prog_name="auditor")
+    try:
+        main(prog_name="auditor")
+    except Exception as error:
+        # Python would exit 1, which means findings, and the exception's text may hold a secret from the input.
+        import traceback
+
+        frames = "".join(traceback.format_tb(error.__traceback__, -5)).rstrip()
+        _give_up(f"internal error ({type(error).__name__}) in auditor {__version__}; please report it\n{frames}")

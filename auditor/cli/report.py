@@ -51,8 +51,9 @@ def command(catalog: Catalog, previous: str | None, manifests: tuple[str, ...], 
     }
     try:
         os.makedirs(file_name(output_dir), exist_ok=True)
-    except OSError as error:
-        raise AuditorError(f"cannot make the folder: {error.strerror}", output_dir) from error
+    except (OSError, RecursionError) as error:
+        cause = error.strerror if isinstance(error, OSError) else "it is nested too deeply"
+        raise AuditorError(f"cannot make the folder: {cause}", output_dir) from error
     write_together({os.path.join(output_dir, name): content for name, content in files.items()})
     wrote = f"Wrote {', '.join(files)} in {output_dir}."
     lines = (f"{view.headline}.", wrote, source(result.catalog, result.missing_regions))

@@ -9,13 +9,13 @@ from auditor.sources.source import Source
 from auditor.sources.syntax import MERGE, Node
 
 _LONGEST_SHOWN = 240
-_PRIVATE_KEYS = frozenset(
-    {
-        *("env", "envs", "extraEnv", "args", "command", "httpHeaders", "runtimeEnvYAML", "serveConfigV2"),
-        *("userData", "data", "stringData", "binaryData", "values.yaml", "valuesContent"),
-        *("preBootstrapCommands", "overrideBootstrapCommand", "kubectl.kubernetes.io/last-applied-configuration"),
-    }
+_PRIVATE_KEY = re.compile(
+    r"(extra)?envs?|args?|commands?|httpHeaders|runtimeEnvYAML|serveConfigV2|(user|string|binary)?[-_]?data"
+    r"|values\.yaml|valuesContent|\w*BootstrapCommands?|kubectl\.kubernetes\.io/last-applied-configuration",
+    re.I,
 )
+_EMBEDDED = re.compile(r"""([&!]\S*\s+)*([|>]|["']\{\s*\\?")""")
+_PUBLIC_KEYS = ("apiVersion", "kind", "type")
 _PRIVATE_NAME = re.compile(r"password|passwd|token|secret(?!Name|Ref|KeyRef|s$)|credential|(api|access).?key", re.I)
 _HARMLESS_OPENING = re.compile(r"[\s-]*(\{|(apiVersion|kind): *[\w./\"'-]+)\s*")
 _PUNCTUATION = " \t\r-,[]"
@@ -94,10 +94,10 @@ class Locator:
 
     @cached_property
     def _private(self) -> list[tuple[int, int]]:
-        return list(private_extents(self.tree))
+        return list(_private_extents(self.tree, self.source.text))
 
 
-def private_extents(root: Node) -> Iterator[tuple[int, int]]:
+def _private_extents(root: Node, text: str) -> Iterator[tuple[int, int]]:
     """Where environment values, commands, userData and the like are written, through aliases too."""
     if root.kind == "alias":
         yield root.start, root.end
@@ -105,11 +105,17 @@ def private_extents(root: Node) -> Iterator[tuple[int, int]]:
         value
         for node in root.walk()
         for key, value in zip(node.keys, node.children, strict=False)
-        if key.name in _PRIVATE_KEYS
+        if _PRIVATE_KEY.fullmatch(key.name)
         or _PRIVATE_NAME.search(key.name)
         # An environment variable keeps its shape under a misspelt or a custom key.
         or (key.name == "value" and node.index_of("name") is not None)
     ]
+    # A block of text, or JSON in a string, is a script, a config file or a copy of the object, whatever its key.
+    waiting += [node for node in root.walk() if node.style and _EMBEDDED.match(text, node.start)]
+    kind = _entry(root, "kind")
+    if kind and text[kind[1].start : kind[1].end].strip("\"'") == "Secret":
+        # A slip of indentation can put its data under any key.
+        waiting += [value for key, value in zip(root.keys, root.children, strict=False) if key.name not in _PUBLIC_KEYS]
     seen: set[Node] = set()
     while waiting:
         node = waiting.pop()

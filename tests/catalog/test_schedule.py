@@ -33,7 +33,7 @@ if [ "$1" = api ]; then [ ! -d "$ARTIFACT" ] || echo 7; else [ "$3" = 7 ] && cp 
 """
 
 
-@pytest.mark.skipif(not shutil.which("actionlint"), reason="needs actionlint on PATH")
+@pytest.mark.skipif(not shutil.which("actionlint"), reason="needs actionlint: run `make k8s-tools`")
 def test_actionlint_accepts_the_workflow():
     done = subprocess.run(["actionlint", WORKFLOW], capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (0, "")

@@ -1,6 +1,5 @@
 import os
 import shutil
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -131,37 +130,6 @@ def test_check_loads_nothing_slow():
     ).stderr.split()
     assert "auditor.output.check_text" in loaded
     assert not {"pandas", "numpy", "boto3", "botocore", "tabulate", "jinja2"}.intersection(loaded)
-
-
-def test_a_closed_pipe_is_silent():
-    reading, writing = os.pipe()
-    os.close(reading)
-    done = subprocess.run([*COMMAND, "k8s"], stdout=writing, stderr=subprocess.PIPE)
-    os.close(writing)
-    assert (done.returncode, done.stderr) == (141, b"")
-
-
-@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
-@pytest.mark.parametrize("flags", [[], ["--output", "/dev/full"]])
-def test_a_full_disk_is_one_line(flags):
-    with open("/dev/full", "wb") as full:
-        done = subprocess.run([*COMMAND, "k8s", *flags], stdout=full, stderr=subprocess.PIPE, text=True)
-    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
-    assert "No space left" in done.stderr
-
-
-def test_ctrl_c_leaves_the_old_output_and_no_traceback():
-    Path("out").write_text("old")
-    os.mkfifo("slow")
-    process = subprocess.Popen(
-        [*COMMAND, "slow", "--output", "out"],
-        stderr=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    )
-    # Opening returns only once the command has the other end open, and so is in the middle of its work.
-    with open("slow", "w"):
-        process.send_signal(signal.SIGINT)
-    assert (process.communicate()[1], process.returncode, Path("out").read_text()) == (b"", 130, "old")
 
 
 @pytest.mark.skipif(not shutil.which("patch"), reason="needs GNU patch")

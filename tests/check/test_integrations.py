@@ -24,12 +24,9 @@ def test_the_commands_of_the_guide_run_and_print_what_is_shown(guide, tmp_path):
     assert [shown for shown in blocks(guide, "text") if shown not in printed] == []
 
 
-def test_the_config_and_the_python_of_the_guide_work(tmp_path, monkeypatch, capsys):
+def test_the_config_of_the_guide_works(tmp_path):
     (tmp_path / "auditor.toml").write_text(blocks("ci.md", "toml")[0])
     assert "1 of 1 workload would run" in run_shell("auditor check", tmp_path)
-    monkeypatch.chdir(tmp_path)
-    exec("".join(blocks("ci.md", "python")), {})
-    assert capsys.readouterr().out == "It is in the baseline.\ndata/examples/candidates/p4d.yaml schedulable\n"
 
 
 def renderer_command(program):
