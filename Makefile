@@ -67,7 +67,7 @@ report: install
 	$(BIN)/python -m tests.sample_report
 
 catalog: install
-	$(BIN)/python -m auditor.catalog.build data/catalog
+	$(BIN)/python -m tests.build_catalog data/catalog
 
 lock: install
 	$(BIN)/python -m pip install --quiet uv

@@ -16,6 +16,8 @@ FilePath = str | os.PathLike[str]
 
 MAX_BYTES = 2 << 30
 TOO_LARGE = "the input is larger than the limit of 2 GiB (after decompression)"
+MAX_DEPTH = 200
+TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
 STDIN = "-"
 
 _CHUNK = 1 << 20

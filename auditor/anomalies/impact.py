@@ -7,13 +7,11 @@ from msgspec.structs import replace
 from auditor.anomalies.pair import Pair
 from auditor.anomalies.scan import is_mended, pools_affected, pools_by_type, serious
 from auditor.model.fact import Fact
-from auditor.results.check import CheckResult, PoolResult, WorkloadResult
+from auditor.results.check import VERDICT_ORDER, CheckResult, PoolResult, WorkloadResult
 from auditor.results.common import Severity
 from auditor.results.diff import Change
 from auditor.rules.registry import all_rules
 from auditor.words import enumerate_briefly
-
-_VERDICT_RANK = {"schedulable": 0, "unknown": 1, "partial": 2, "pending": 3}
 
 
 def with_impact(
@@ -68,7 +66,7 @@ def _pool_changes(pair: Pair, old: PoolResult, new: PoolResult, standing: list[F
 
 
 def _verdict_change(pair: Pair, old: WorkloadResult, new: WorkloadResult) -> Iterator[Change]:
-    was, now = ((_VERDICT_RANK[each.verdict], -each.scheduled) for each in (old, new))
+    was, now = ((VERDICT_ORDER[each.verdict], -each.scheduled) for each in (old, new))
     if was == now:
         return
     severity: Severity = "info" if now < was else "warning" if new.verdict == "unknown" else "error"

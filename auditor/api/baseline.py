@@ -11,12 +11,11 @@ from msgspec.structs import replace
 
 from auditor.errors import AuditorError
 from auditor.files import FilePath, read_text
-from auditor.results.check import CheckResult, Finding, WorkloadResult
+from auditor.results.check import VERDICT_ORDER, CheckResult, Finding, WorkloadResult
 from auditor.results.common import SCHEMA_VERSION, SEVERITY_ORDER
 from auditor.results.runs import CheckRuns
 
 IN_BASELINE = "It is in the baseline."
-_WORSE = {"schedulable": 0, "unknown": 1, "partial": 2, "pending": 3}
 _LAYOUT = re.compile(r"\s#.*|[\s\"']")
 # Which of these comes first in an object is a matter of layout too.
 _OPENING = re.compile(r"-?(\{|(apiVersion|kind):.*)")
@@ -109,7 +108,7 @@ def suppress_known(result: CheckResult, baseline: Baseline) -> CheckResult:
         if old is None or workload.suppressed or workload.verdict == "schedulable":
             return workload
         lost_pods = workload.scheduled < min(old.scheduled, workload.replicas)
-        is_worse = lost_pods or _WORSE[workload.verdict] > _WORSE.get(old.verdict, 0)
+        is_worse = lost_pods or VERDICT_ORDER[workload.verdict] > VERDICT_ORDER.get(old.verdict, 0)
         return workload if is_worse else replace(workload, suppressed=IN_BASELINE)
 
     def judge_finding(finding: Finding) -> Finding:

@@ -1,7 +1,7 @@
 """Reads the catalog that ships with the package.
 
 Its layout serves a fast start and is private: one file of instance types, cut down to the fields that the model has,
-and a small file for each region. `auditor.catalog.build` writes it.
+and a small file for each region. `make catalog` writes it.
 """
 
 import os

@@ -5,9 +5,9 @@ import os
 from auditor.catalog import snapshot
 from auditor.catalog.catalog import Catalog
 from auditor.catalog.cli_output import CliOutput
-from auditor.catalog.documents import TOO_DEEP, documents_in
+from auditor.catalog.documents import documents_in
 from auditor.errors import AuditorError
-from auditor.files import TOO_LARGE, FilePath, read_decoded
+from auditor.files import TOO_DEEP, TOO_LARGE, FilePath, read_decoded
 
 # The CLI's indented output for 34 regions in one file is about 200 MiB.
 _MAX_MIB = 256

@@ -7,9 +7,7 @@ from typing import Any
 
 from auditor.catalog.cli_output import ANSWER_KEYS, COMMAND
 from auditor.errors import AuditorError
-
-MAX_DEPTH = 200
-TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH}"
+from auditor.files import MAX_DEPTH, TOO_DEEP
 
 # One region is about 4 MiB.
 _MAX_YAML_MIB = 32
@@ -27,10 +25,7 @@ def documents_in(text: str) -> Iterator[Any]:
         return _json_documents(text)
     if _YAML_START.search(text):
         return _yaml_documents(text)
-    raise AuditorError(
-        "it does not start as the CLI's JSON or YAML does; "
-        f"the CLI's text and table output cannot be read. Run `{COMMAND}`"
-    )
+    raise AuditorError(f"neither JSON nor YAML; the CLI's text and table output cannot be read. Run `{COMMAND}`")
 
 
 def _json_documents(text: str) -> Iterator[Any]:

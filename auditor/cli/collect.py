@@ -4,6 +4,8 @@ import click
 
 from auditor.api.collect import collect
 from auditor.cli import console, options
+from auditor.output.layout import where
+from auditor.words import counted
 
 
 @click.command("collect")
@@ -32,6 +34,6 @@ def command(
     for warning in catalog.warnings:
         console.warn(warning)
     types = {instance.name for name in catalog.regions for instance in catalog.region(name).types}
-    where = catalog.regions[0] if len(catalog.regions) == 1 else f"{len(catalog.regions)} regions"
-    console.note(f"Wrote {output}: {len(types):,} instance types in {where}, {catalog.info.description}.")
+    held = f"{counted(len(types), 'instance type')} in {where(catalog.regions)}"
+    console.note(f"Wrote {output}: {held}, {catalog.info.description}.")
     console.finish((), "never", missing_regions=bool(catalog.missing_regions))

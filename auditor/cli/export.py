@@ -9,7 +9,7 @@ from auditor.catalog.catalog import Catalog
 from auditor.cli import catalog_flags, console, options
 from auditor.output import sheets
 from auditor.output.as_json import as_json
-from auditor.output.export import export_table
+from auditor.output.export import export_text
 from auditor.output.layout import source
 from auditor.results.capabilities import Capability, ExportResult
 
@@ -44,4 +44,4 @@ def _render(result: ExportResult, format_: str, per_zone: bool) -> str | bytes:
             from auditor.tables.frame import to_frame
 
             return sheets.parquet_table(to_frame(result))
-    return export_table(result, per_zone=per_zone)
+    return export_text(result, per_zone=per_zone)

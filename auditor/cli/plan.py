@@ -8,7 +8,7 @@ from auditor.api.plan import plan
 from auditor.cli import catalog_flags, console, options
 from auditor.output.as_json import as_json
 from auditor.output.layout import source
-from auditor.output.plan import PlanRow, plan_rows, plan_table
+from auditor.output.plan import PlanRow, plan_rows, plan_text
 from auditor.output.sheets import csv_table
 from auditor.results.plan import STATUS_SEVERITY
 
@@ -34,6 +34,6 @@ def command(paths: tuple[str, ...], format_: str, verbose: bool, output: str | N
         for line in (*result.notes, source(result.catalog, result.missing_regions)):
             console.note(line)
     else:
-        console.show(as_json(result) if format_ == "json" else plan_table(result, verbose=verbose), output)
+        console.show(as_json(result) if format_ == "json" else plan_text(result, verbose=verbose), output)
     severities = (STATUS_SEVERITY[region.status] for region in result.regions)
     console.finish(severities, fail_on, missing_regions=bool(result.missing_regions))

@@ -5,7 +5,7 @@ from auditor.results.capabilities import Capability, ExportResult
 from auditor.words import counted
 
 
-def export_table(result: ExportResult, *, per_zone: bool = False) -> str:
+def export_text(result: ExportResult, *, per_zone: bool = False) -> str:
     """The columns that fit on a screen. The other formats have them all."""
     footer = source(result.catalog, result.missing_regions)
     if not result.rows:

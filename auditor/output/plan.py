@@ -81,7 +81,7 @@ def _quota_of(option: Option, shape: Shape) -> QuotaNeed | None:
     return next((quota for quota in option.quotas if quota.code == shape.quota_code), None)
 
 
-def plan_table(result: PlanResult, *, verbose: bool = False) -> str:
+def plan_text(result: PlanResult, *, verbose: bool = False) -> str:
     """Each region's first option, then the alternatives in the best region; with `verbose`, in every region."""
     possible = [plan for plan in result.regions if plan.options]
     blocks = [paragraph(_headline(result))]

@@ -7,6 +7,8 @@ from msgspec import Struct
 from auditor.results.common import SCHEMA_VERSION, CatalogInfo, Severity
 
 Verdict = Literal["schedulable", "partial", "pending", "unknown"]
+VERDICT_ORDER: dict[str, int] = {"schedulable": 0, "unknown": 1, "partial": 2, "pending": 3}
+"""From best to worst."""
 
 
 class _Record(Struct, frozen=True, kw_only=True):

@@ -9,9 +9,10 @@ from typing import Any, NoReturn
 import msgspec
 
 from auditor.errors import AuditorError
+from auditor.files import MAX_DEPTH, TOO_DEEP
 from auditor.sources.placeholders import substitute
 from auditor.sources.scalars import number
-from auditor.sources.syntax import MAX_DEPTH, TOO_DEEP, Node
+from auditor.sources.syntax import Node
 
 HAND_WRITTEN_SIZE = 1 << 20
 """A larger file is a program's output, and is not searched for repeated keys."""

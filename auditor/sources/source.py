@@ -8,9 +8,10 @@ from functools import cached_property
 from itertools import accumulate
 
 from auditor.errors import AuditorError
+from auditor.files import TOO_DEEP
 from auditor.sources.json_reader import HAND_WRITTEN_SIZE, ParsedJson
 from auditor.sources.placeholders import substitute
-from auditor.sources.syntax import TOO_DEEP, Parsed
+from auditor.sources.syntax import Parsed
 
 _BLOCK = 8192
 _STARTS_AS_JSON = re.compile(r'\s*(\[\s*)*(\{\s*["}]|[\]"])')

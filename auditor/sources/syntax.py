@@ -7,8 +7,6 @@ from typing import Any, Literal, Protocol
 
 from msgspec import Struct
 
-MAX_DEPTH = 200
-TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
 MERGE = "<<"
 
 _PASTED = (

@@ -16,9 +16,10 @@ from yaml import (
 )
 
 from auditor.errors import AuditorError
+from auditor.files import MAX_DEPTH, TOO_DEEP
 from auditor.sources.placeholders import mask, substitute, unmask
 from auditor.sources.scalars import key_text, resolve, resolve_tagged
-from auditor.sources.syntax import MAX_DEPTH, MERGE, TOO_DEEP, Node, shared_ends
+from auditor.sources.syntax import MERGE, Node, shared_ends
 from auditor.sources.yaml_tree import events, yaml_tree
 
 _MAX_EXPANSION = 1000

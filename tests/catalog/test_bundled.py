@@ -6,9 +6,9 @@ import msgspec
 import pytest
 
 import auditor
-from auditor.catalog import recorded
-from auditor.catalog.build import bundle
 from auditor.model.instance import InstanceType
+from tests import recorded
+from tests.build_catalog import bundle
 from tests.conftest import ROOT
 
 

@@ -11,8 +11,8 @@ from datetime import UTC, datetime
 import pytest
 
 import auditor
-from auditor.catalog import recorded
 from auditor.model.region import Zone
+from tests import recorded
 from tests.fake_aws import wire
 from tests.fake_aws.moto_server import moto_server
 

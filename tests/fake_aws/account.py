@@ -4,8 +4,8 @@ import copy
 import zlib
 from fnmatch import fnmatchcase
 
-from auditor.catalog import recorded
 from auditor.catalog.quotas import GROUPS
+from tests import recorded
 
 ACCOUNT_ID = "111122223333"
 DEFAULT_REGIONS = (

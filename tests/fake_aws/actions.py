@@ -4,7 +4,7 @@ import json
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 
-from auditor.catalog import recorded
+from tests import recorded
 from tests.fake_aws.account import ACCOUNT_ID
 
 

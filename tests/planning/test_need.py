@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 import auditor
 from auditor.model.region import Quota
-from auditor.output.plan import plan_table
+from auditor.output.plan import plan_text
 from tests.made_up import TOKYO, catalog, cli, edited, projected, region
 
 G_QUOTA = "L-DB2E81BA"
@@ -55,7 +55,7 @@ def test_the_quota_to_request_counts_what_is_in_use(quota, status, request_, adv
     result = auditor.plan(catalog=catalog(region("g6e.xlarge", quotas={G_QUOTA: quota} if quota else {})), gpus=64)
     [need] = result.regions[0].options[0].quotas
     assert (result.regions[0].status, need.code, need.vcpus, need.request) == (status, G_QUOTA, 256, request_)
-    assert advice in " ".join(plan_table(result).split())
+    assert advice in " ".join(plan_text(result).split())
 
 
 def test_an_option_within_quota_beats_a_cheaper_one_outside_it():

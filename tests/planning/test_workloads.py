@@ -4,7 +4,7 @@ import pytest
 
 import auditor
 from auditor.model.region import Quota
-from auditor.output.plan import plan_table
+from auditor.output.plan import plan_text
 from tests.guides import ROOT
 from tests.made_up import TOKYO, catalog, cli, region
 
@@ -56,7 +56,7 @@ def test_a_quota_of_zero_gives_the_value_to_request_and_not_an_empty_plan():
 def test_a_region_where_some_or_all_stays_pending_says_which_workload():
     result = auditor.plan(FLEET, catalog=catalog(region("g6.xlarge"), region("g6*", name="us-east-1")))
     assert [each.status for each in result.regions] == ["partial", "unavailable"]
-    assert "Partial in ap-northeast-1. Deployment/ml/chat is pending" in plan_table(result)
+    assert "Partial in ap-northeast-1. Deployment/ml/chat is pending" in plan_text(result)
 
 
 def test_workloads_without_a_nodepool_get_open_ones():

@@ -14,8 +14,8 @@ from auditor.model.region import Region, Zone
 from auditor.output import sheets
 from auditor.output.audit import audit_text
 from auditor.output.diff import diff_text
-from auditor.output.export import export_table
-from auditor.output.plan import PlanRow, plan_rows, plan_table
+from auditor.output.export import export_text
+from auditor.output.plan import PlanRow, plan_rows, plan_text
 from auditor.output.report.html import report_html
 from auditor.output.report.markdown import report_markdown
 from auditor.output.report.view import View
@@ -68,8 +68,8 @@ def test_a_terminal_gets_no_control_sequence_but_our_colours(hostile, report):
         audit_text(report),
         audit_text(report, verbose=True),
         diff_text(report.diff, verbose=True),
-        export_table(auditor.export(hostile[0], per_zone=True), per_zone=True),
-        plan_table(auditor.plan(catalog=hostile[0], gpus=1)),
+        export_text(auditor.export(hostile[0], per_zone=True), per_zone=True),
+        plan_text(auditor.plan(catalog=hostile[0], gpus=1)),
     ]
     for text in texts:
         assert "\\x1b[2J" in text

@@ -7,8 +7,8 @@ import random
 import auditor
 from auditor.output.audit import audit_text
 from auditor.output.diff import diff_text
-from auditor.output.export import export_table
-from auditor.output.plan import plan_table
+from auditor.output.export import export_text
+from auditor.output.plan import plan_text
 from auditor.output.report.html import report_html
 from auditor.output.report.markdown import report_markdown
 from auditor.output.report.view import View
@@ -32,8 +32,8 @@ def render_everything(path, before):
     view = View(result)
     return [
         *(audit_text(result, verbose=True), diff_text(result.diff), report_markdown(view), report_html(view)),
-        *(csv_table(Capability, result.rows), export_table(auditor.export(odd, min_gpu_memory=1))),
-        *(str(auditor.capability_table(odd).shape), plan_table(auditor.plan(catalog=odd, gpus=3))),
+        *(csv_table(Capability, result.rows), export_text(auditor.export(odd, min_gpu_memory=1))),
+        *(str(auditor.capability_table(odd).shape), plan_text(auditor.plan(catalog=odd, gpus=3))),
     ]
 
 

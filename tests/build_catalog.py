@@ -1,4 +1,4 @@
-"""Builds the bundled catalog: `python -m auditor.catalog.build FOLDER`, which `make catalog` runs."""
+"""Builds the bundled catalog: `python -m tests.build_catalog FOLDER`, which `make catalog` runs."""
 
 import sys
 from collections.abc import Iterable
@@ -6,10 +6,10 @@ from pathlib import Path
 
 import msgspec
 
-from auditor.catalog import recorded
 from auditor.catalog.bundled import INDEX_FILE, TYPES_FILE, Index
 from auditor.files import write_atomically
 from auditor.model.instance import InstanceType
+from tests import recorded
 
 # The records carry no date. All that is known is that they are no newer than the wheel that holds them.
 _WHEEL_DATES = {"5.2.7": "2026-12-07"}
