@@ -162,7 +162,8 @@ def test_an_endpoint_that_does_not_listen_is_named_without_its_address(aws, monk
     [
         (["--region", "us-esat-1"], None, "us-esat-1: no such region is known; did you mean us-west-1 or us-east-1?"),
         (["--region", "us-east-1,us-west-2"], None, "is not a region's name"),
-        (["--region", ""], None, "is not a region's name"),
+        (["--region", ""], None, "is empty"),
+        (["--region", "US East"], None, "is not a region's name"),
         (["--region", "af-south-1"], None, "has not enabled the region"),
         (["--all-regions"], "UnauthorizedOperation", "ec2:DescribeRegions is denied"),
         (["--region", TOKYO, "--region", OREGON], "AuthFailure", "none of the 2 regions answered"),
