@@ -43,6 +43,7 @@ class World:
         """By NodePool name, the capacity of its nodes, and their number as `nodes`."""
         self.crowded_out: list[tuple[DaemonSet, Host]] = []
         """DaemonSet pods that did not fit their node as it was. The bind step takes them from here."""
+        self._crowded = 0
         self._running: set[str] = set()
         self._add_existing()
 
@@ -89,9 +90,11 @@ class World:
             return
         self._running.add(daemon.id)
         clashes = pod.host_ports and self.fleet.ports.clashing(pod.host_ports, sidecars=True) & host.bit
-        if not clashes and not host.short_of(pod.requests):
+        # Those behind one that has to evict wait their turn.
+        if not (clashes or self._crowded & host.bit or host.short_of(pod.requests)):
             self.fleet.bind(daemon, host)
         else:
+            self._crowded |= host.bit
             self.crowded_out.append((daemon, host))
 
     def _add_existing(self) -> None:

@@ -166,3 +166,10 @@ def test_an_eviction_elsewhere_lets_a_pod_try_a_node_again():
     low = manifest("scheduling.k8s.io/v1", "PriorityClass", "low", value=-1)
     urgent = app({"cpu": "2"}, priorityClassName="system-cluster-critical", affinity=zonal("podAntiAffinity", "rival"))
     check(nodes, low, rival, urgent, app({"cpu": "1"}, replicas=3, name="filler")).expect("schedulable")
+
+
+def test_daemon_sets_of_equal_priority_get_a_crowded_node_in_their_order():
+    critical = {"priorityClassName": "system-node-critical"}
+    second = daemon("second", "example/agent", {"resources": {"requests": {"cpu": "20"}}}, **critical)
+    check(node(), running("a", "8"), agent("25", **critical), second, app({"cpu": "7"})).expect("schedulable")
+    check(node(), running("a", "8"), second, agent("25", **critical), app({"cpu": "7"})).expect("pending")
