@@ -11,7 +11,7 @@ import click
 
 from auditor.cli.exit_codes import Exit
 from auditor.errors import AuditorError
-from auditor.output.escape import terminal
+from auditor.output.escape import one_line
 from auditor.version import __version__
 
 COMMANDS = ("check", "audit", "export", "collect", "plan", "diff", "report", "explain")
@@ -57,9 +57,9 @@ def _failures_as_exit_codes() -> Iterator[None]:
         _give_up(str(error))
 
 
-def _give_up(cause: str) -> NoReturn:
+def _give_up(cause: str, *more: str) -> NoReturn:
     try:
-        click.echo(f"error: {terminal(cause)}", err=True)
+        click.echo("\n".join([f"error: {one_line(cause)}", *more]), err=True)
     except OSError:
         _abandon(sys.stderr)
     sys.exit(Exit.COULD_NOT_RUN)
@@ -86,4 +86,4 @@ def run() -> None:
         import traceback
 
         frames = "".join(traceback.format_tb(error.__traceback__, -5)).rstrip()
-        _give_up(f"internal error ({type(error).__name__}) in auditor {__version__}; please report it\n{frames}")
+        _give_up(f"internal error ({type(error).__name__}) in auditor {__version__}; please report it", frames)

@@ -1,10 +1,10 @@
 """A check as a pull request comment."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from auditor.output.comparison import candidate_table
-from auditor.output.escape import markdown, terminal
+from auditor.output.escape import markdown, markdown_table, terminal
 from auditor.output.problems import (
     Problem,
     at_maximum,
@@ -26,7 +26,7 @@ _MOST_ROWS = 30
 
 def check_markdown(runs: CheckRuns) -> str:
     """The counts, a table of workloads, and each problem with its fixes."""
-    blocks = [_table(*candidate_table(runs.runs, _MOST_ROWS))] if runs.mode == "candidates" else []
+    blocks = [markdown_table(*candidate_table(runs.runs, _MOST_ROWS))] if runs.mode == "candidates" else []
     for run in runs.runs:
         title = f"## auditor: {markdown(run.name)}" if run.name else "## auditor"
         blocks += [title, *(_blocks(run.result) if run.result else [f"Not checked: {markdown(run.error or '')}"])]
@@ -62,7 +62,7 @@ def _workloads(result: CheckResult) -> str:
     ]
     rows += [[f"and {len(ordered) - _MOST_ROWS:,} more", "", "", "", ""]] if len(ordered) > _MOST_ROWS else []
     headers = ["Workload", "Verdict", "Replicas", "Nodes", *(["Scaling"] if any(row[4] for row in rows) else [])]
-    return _table(headers, [row[: len(headers)] for row in rows])
+    return markdown_table(headers, [row[: len(headers)] for row in rows])
 
 
 def _problem(problem: Problem) -> str:
@@ -79,11 +79,6 @@ def _problem(problem: Problem) -> str:
         if fix.patch:
             blocks.append(f"<details><summary>Patch</summary>\n\n{_fenced('diff', fix.patch)}\n\n</details>")
     return "\n\n".join(blocks)
-
-
-def _table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    lines = ["| " + " | ".join(markdown(cell).strip() for cell in row) + " |" for row in (headers, *rows)]
-    return "\n".join([lines[0], "|" + " --- |" * len(headers), *lines[1:]])
 
 
 def _fenced(language: str, text: str) -> str:

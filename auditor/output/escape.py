@@ -1,10 +1,12 @@
 """Keeps text from inputs as text in each medium."""
 
 import re
+from collections.abc import Iterable, Sequence
 
 # C0 and C1 controls but newline and tab, and the characters that reorder or split a line.
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_MARKUP = re.compile(r"([\\`*_\[\]<>|~&#@$!])")
+# GitHub links a bare address even when all its markup is escaped.
+_MARKUP = re.compile(r"([\\`*_\[\]<>|~&#@$!]|(?<=www)\.|:(?=//))", re.IGNORECASE)
 
 
 def terminal(text: str) -> str:
@@ -20,3 +22,9 @@ def one_line(text: str) -> str:
 def markdown(text: str) -> str:
     """The text as one line of Markdown with no markup, safe inside a table cell."""
     return _MARKUP.sub(r"\\\1", one_line(text))
+
+
+def markdown_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """A table whose cells are all plain text."""
+    lines = (headers, ["---"] * len(headers), *rows)
+    return "\n".join(f"| {' | '.join(markdown(cell).strip() for cell in line)} |" for line in lines)

@@ -40,6 +40,7 @@ def test_an_empty_value_is_refused_and_an_odd_one_never_crashes(run, name, flag)
     for value in ODD:
         done = run(name, flag, value)
         assert done.exit_code in (0, 2, 3) and "\x1b" not in done.output, value
+        assert not done.stderr.startswith("error: ") or done.stderr.count("\n") == 1, value
 
 
 @pytest.mark.parametrize("name", sorted(VALID.keys() - {"diff"}))
