@@ -30,7 +30,7 @@ class Planner:
         """The NodePools that launch for pods, in the order in which they are tried."""
         for view in ordered:
             self.templates.append(Template(view, counted, sold_out, per_type=per_type))
-            counted = [(daemon, self.templates[-1].as_left(pod, per_type=per_type)) for daemon, pod in counted]
+            counted = self.templates[-1].passed_on
         self.domains = PoolDomains(ordered)
         soft_taints = any(taint.effect == PREFER_NO_SCHEDULE for view in views for taint in view.pool.taints)
         self.relaxer = Relaxer(settings, soft_taints=soft_taints)

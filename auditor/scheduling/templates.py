@@ -79,7 +79,9 @@ class Template:
         self.view = view
         self.pool = view.pool
         self._sold_out = sold_out
-        self.daemons = [(daemon, pod, types) for daemon, pod in daemons if (types := self._reach(pod, per_type))]
+        self.passed_on = [(daemon, self._without_failing_terms(pod, per_type)) for daemon, pod in daemons]
+        """The DaemonSets as the next NodePool finds them."""
+        self.daemons = [(daemon, pod, types) for daemon, pod in self.passed_on if (types := self._reach(pod, per_type))]
         """Each DaemonSet that Karpenter counts, with the types that it counts it on."""
         self.ports = PortUse()
         for _, pod, types in self.daemons:
@@ -133,8 +135,8 @@ class Template:
         placement = pod.placement
         if untolerated(self.pool.taints, placement.tolerations):
             return 0
-        terms = [term.expressions for term in placement.required] or [()]
-        return union(self._passing(placement.selector + term, per_type) for term in terms)
+        term = placement.required[0].expressions if placement.required else ()
+        return self._passing(placement.selector + term, per_type)
 
     def _passing(self, expressions: Selector, per_type: bool) -> int:
         view, wanted = self.view, merge(expressions)
@@ -142,8 +144,11 @@ class Template:
             return 0
         return view.classes.suiting(wanted) & view.classes.on_offer(wanted) if per_type else view.table.everything
 
-    def as_left(self, pod: Pod, *, per_type: bool) -> Pod:
-        """A DaemonSet's pod as the next NodePool finds it: Karpenter drops for good each term that fails here."""
+    def _without_failing_terms(self, pod: Pod, per_type: bool) -> Pod:
+        """Karpenter drops a DaemonSet's term for good at the first type that fails it, unless it is the last.
+
+        It takes the types in random order, so a type that passes is at best as likely to come before that as after.
+        """
         placement, terms = pod.placement, pod.placement.required
         if len(terms) < 2 or untolerated(self.pool.taints, placement.tolerations):
             return pod

@@ -173,3 +173,10 @@ def test_daemon_sets_of_equal_priority_get_a_crowded_node_in_their_order():
     second = daemon("second", "example/agent", {"resources": {"requests": {"cpu": "20"}}}, **critical)
     check(node(), running("a", "8"), agent("25", **critical), second, app({"cpu": "7"})).expect("schedulable")
     check(node(), running("a", "8"), second, agent("25", **critical), app({"cpu": "7"})).expect("pending")
+
+
+@pytest.mark.parametrize(("order", "verdict"), [(("m5", "c5"), "pending"), (("c5", "m5"), "schedulable")])
+def test_only_the_last_term_of_a_daemon_set_counts_where_each_fails_on_some_type(order, verdict):
+    mixed = pool_of(among(TYPE, "c5.large", "m5.large", "m5.xlarge"))
+    terms = affinity(*(among("karpenter.k8s.aws/instance-family", family) for family in order))
+    check(node_class(), mixed, agent("100m", affinity=terms), app({"cpu": "1900m", "memory": "5Gi"})).expect(verdict)
