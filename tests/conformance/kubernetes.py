@@ -73,6 +73,7 @@ class Kubernetes:
                 obj["spec"]["template"]["spec"]["terminationGracePeriodSeconds"] = 0
                 self._add_daemon_set(obj)
             elif obj["kind"] == "Pod":
+                del obj["metadata"]["uid"]
                 obj["spec"]["terminationGracePeriodSeconds"] = 0
                 self.plane.create(obj)
                 # Among equals the youngest is evicted, and `auditor` takes the input's order for age.
@@ -89,7 +90,8 @@ class Kubernetes:
         self._settle()
 
     def _run(self, workloads):
-        refusals = {self._id(obj): self.plane.refusal(obj) for obj in workloads}
+        # A bare Pod that admission turns away counts as pending, like the pods of any other workload.
+        refusals = {self._id(obj): obj["kind"] != "Pod" and self.plane.refusal(obj) for obj in workloads}
         groups = [_Replicas(self.plane, obj) for obj in workloads if not refusals[self._id(obj)]]
         bound = set()
         for group in sorted(groups, key=lambda group: -group.priority):

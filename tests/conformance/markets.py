@@ -8,14 +8,15 @@ from pathlib import Path
 
 import msgspec
 
-from auditor.catalog import recorded
 from auditor.catalog.catalog import Catalog
 from auditor.catalog.load import open_catalog
 from auditor.model.instance import InstanceType
 from auditor.model.region import Region, Zone
 from auditor.results.common import CatalogInfo
+from tests import recorded
 
 REGIONS = ("us-east-1", "ap-northeast-1", "us-west-2", "eu-central-1")
+SPOT_FRACTION = 0.4
 SAMPLES = 12
 """How many different samples of a region's types the scenarios draw on."""
 
@@ -41,6 +42,7 @@ class Market:
             tuple(msgspec.convert(record, InstanceType) for record in self.data["records"]),
             tuple(Zone(name, zone_id) for name, zone_id in self.zones.items()),
             {name: tuple(zones) for name, zones in self.data["offerings"].items()},
+            spot_prices={name: dict.fromkeys(self.zones, price) for name, price in self.data["spot_prices"].items()},
         )
         rows = [f"{self.region},{name},{price}\n" for name, price in self.data["prices"].items()]
         with tempfile.TemporaryDirectory() as folder:
@@ -64,6 +66,7 @@ def market(name):
     if number is not None:
         names = _sample(random.Random(number), names)
     records = [recorded.records()[name] for name in names]
+    prices = _prices(records)
     return Market(
         {
             "name": name,
@@ -71,7 +74,8 @@ def market(name):
             "records": records,
             "zones": {zone.name: zone.id for zone in recorded.zones(region)},
             "offerings": {name: [zone for zone, types in offered.items() if name in types] for name in names},
-            "prices": _prices(records),
+            "prices": prices,
+            "spot_prices": {name: price * SPOT_FRACTION for name, price in prices.items()},
         }
     )
 

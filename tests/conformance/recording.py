@@ -1,7 +1,6 @@
 """The judges' answers to a few hundred scenarios, kept so that `make test` needs neither Go nor a control plane.
 
 The file holds its own scenarios and EC2 answers, so a change to the generator or to moto does not touch it.
-What is recorded never depends on what `auditor` says.
 """
 
 import gzip
@@ -17,7 +16,7 @@ from tests.conformance.scenario import Answer, Scenario
 
 FILE = Path(__file__).with_name("recorded.json.gz")
 SEED = "recorded"
-KARPENTER_COUNT, KARPENTER_RUNS = 400, 60
+KARPENTER_COUNT = 400
 CONTROL_PLANE_COUNT = 60
 
 
@@ -50,7 +49,7 @@ def record(oracle, cluster):
     binding, validation = [], []
     for number in range(CONTROL_PLANE_COUNT):
         scenario = scenarios.for_control_plane(SEED, number)
-        answers = [cluster.predict(scenario, quiet=quiet) for quiet in (0.1, 0.3)]
+        answers = trials.with_scheduler(cluster, "", scenario).answers
         binding.append(Case(f"binding-{number}", scenario, _distinct(answers)))
         validation += trials.judged_mutants(cluster, oracle, SEED, number)
     names = sorted({case.scenario.catalog for case in (*karpenter, *binding, *validation)})
@@ -59,11 +58,9 @@ def record(oracle, cluster):
 
 
 def _runs(oracle, scenario):
-    """Only topology and a DaemonSet's several terms leave Karpenter anything to draw."""
-    text = msgspec.json.encode(scenario)
-    count = KARPENTER_RUNS if b"topologyKey" in text or b"nodeSelectorTerms" in text else 2
-    for run in range(count):
-        yield oracle.predict(scenario, market(scenario.catalog), candidates=run < 6, patience=20 if run % 2 else 4)
+    """As in a live comparison, with a few more runs where Karpenter has domains to draw from."""
+    draws = b"topologyKey" in msgspec.json.encode(scenario)
+    return trials.with_karpenter(oracle, "", scenario, sampled=draws).answers
 
 
 def _distinct(answers):

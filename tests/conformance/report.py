@@ -12,6 +12,8 @@ def _share(label, total, differing):
 
 
 def placement_lines(title, tally, *, launches):
+    if not tally.counts:
+        return
     counts, workloads, scenarios = tally.counts, tally.counts["workloads"], tally.counts["scenarios"]
     mix = ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in ("schedulable", "partial", "pending"))
     yield f"{title}: {scenarios:,} scenarios, {workloads:,} workloads ({mix})"
@@ -28,11 +30,16 @@ def placement_lines(title, tally, *, launches):
             f"  The judge's own answer varied in {counts['varied_in_sample']:,} of a sample of "
             f"{counts['sampled']:,} scenarios, each run {SAMPLE_RUNS} times."
         )
+        yield (
+            f"  Of the sample's {counts['workloads_in_sample']:,} workloads, {counts['lucky_in_sample']:,} are "
+            "schedulable for us and in only some of those runs."
+        )
     yield f"  {counts['agreed_on_repeat']:,} further scenarios agreed only with a repeat."
 
 
 def validation_lines(tally):
-    counts = tally.counts
+    if not (counts := tally.counts):
+        return
     missed = sum(bool(trial.answers[0].invalid) for trial in tally.failed)
     yield f"API server: {counts['scenarios']:,} changed objects, {counts['refused']:,} of them refused"
     yield _share("refused or accepted", counts["scenarios"], len(tally.failed))

@@ -13,6 +13,7 @@ _KEPT = {
     "nodeSelectorTerms", "matchExpressions", "matchFields", "role", "amiSelectorTerms", "subnetSelectorTerms",
     "securityGroupSelectorTerms", "capacityReservationSelectorTerms", "containerPort", "jobTemplate", "schedule",
     "restartPolicy", "nodeName", "providerID", "provisioner", "volumeBindingMode", "handler", "value", "type",
+    "uid", "priority", "phase",
 }  # fmt: skip
 _WHOLE = {
     "metadata", "selector", "nodeClassRef", "labelSelector", "amiSelectorTerms", "subnetSelectorTerms", "ephemeral",

@@ -11,7 +11,7 @@ from tests.conformance.generate.mutants import mutants
 from tests.conformance.markets import market
 from tests.conformance.scenario import Answer, Scenario
 
-MOST_RUNS = 60
+MOST_RUNS = 200
 SAMPLE_EVERY, SAMPLE_RUNS = 10, 5
 CRASH = "crash"
 _PROBE = {
@@ -29,6 +29,7 @@ class Trial(Struct):
     scenario: Scenario
     answers: list[Answer]
     differences: list[Difference]
+    ours: Answer | None = None
     sampled: bool = False
 
     @property
@@ -39,13 +40,25 @@ class Trial(Struct):
     def varies(self):
         return len({compare.placements(answer) for answer in self.answers}) > 1
 
+    @property
+    def lucky(self):
+        """How many workloads we call schedulable that are so in only some of the judge's runs."""
+        promised = (
+            [name for name, outcome in self.ours.workloads.items() if outcome.verdict == "schedulable"]
+            if self.ours
+            else []
+        )
+        return sum(
+            len({answer.workloads[name].verdict == "schedulable" for answer in self.answers}) > 1 for name in promised
+        )
+
 
 def _trial(name, scenario, ask, **runs):
     try:
         ours = compare.predict(scenario, market(scenario.catalog))
     except Exception as error:
         return Trial(name, scenario, [ask(0, [])], [Difference(CRASH, "the input", repr(error), "an answer")])
-    return Trial(name, scenario, *compare.judge(ours, ask, **runs))
+    return Trial(name, scenario, *compare.judge(ours, ask, **runs), ours)
 
 
 def with_karpenter(oracle, name, scenario, *, sampled=False, most=MOST_RUNS, kinds=COMPARED):
@@ -82,6 +95,9 @@ def judged_mutants(cluster, oracle, seed, number):
     for index, (obj, change) in enumerate(changed):
         scenario = Scenario(catalog, [obj, _PROBE])
         reason = cluster.plane.refusal(obj)
+        if reason and " is forbidden: " in reason:
+            # That is admission of a bare Pod, which makes it pending and not invalid.
+            reason = None
         if reason is None and "karpenter" in obj["apiVersion"]:
             reason = next(iter(oracle.predict(scenario, market(catalog), candidates=False).invalid.values()), None)
         yield Mutant(f"validation-{number}-{index}", scenario, f"{obj['kind']}, {change}", reason)
@@ -116,6 +132,8 @@ class Tally(Struct):
             refused=int(bool(first.invalid)),
             sampled=int(trial.sampled),
             varied_in_sample=int(trial.sampled and trial.varies),
+            workloads_in_sample=len(first.workloads) * trial.sampled,
+            lucky_in_sample=trial.lucky if trial.sampled else 0,
             agreed_on_repeat=int(not trial.disagreements and not trial.sampled and len(trial.answers) > 1),
         )
         if trial.disagreements:

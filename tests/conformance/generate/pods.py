@@ -144,7 +144,7 @@ def _daemon_set(name, pod):
 
 
 def bound_pod(d, name, node, shape, apps):
-    """A pod that runs on the node already, in at most a third of it."""
+    """A pod that runs in at most a third of the node, as a dump of the cluster shows it."""
     requests = {"cpu": f"{shape.free_millicores // d.pick(3, 4, 8)}m", "memory": f"{shape.free_mib // d.pick(3, 8)}Mi"}
     limits = {shape.device: 1} if shape.devices and name.endswith("-0") and d.chance(0.6) else {}
     apart = {
@@ -154,13 +154,16 @@ def bound_pod(d, name, node, shape, apps):
     spec = present(
         nodeName=node,
         containers=[
-            _container("main", present(requests=requests, limits=limits), ports=d.maybe(0.1, lambda: [_port(d)]))
+            _container(
+                "main", present(requests=requests | limits, limits=limits), ports=d.maybe(0.1, lambda: [_port(d)])
+            )
         ],
         affinity=d.maybe(0.1, lambda: {"podAntiAffinity": {placement.REQUIRED: [apart]}}),
         priorityClassName=d.maybe(0.4, lambda: d.pick("low", "high")),
     )
-    labels = {"app": d.pick(*apps, "other", "other")}
-    return manifest("v1", "Pod", name, NAMESPACES[0], {"labels": labels}, spec=spec)
+    spec["priority"] = PRIORITIES.get(spec.get("priorityClassName"), 0)
+    metadata = {"labels": {"app": d.pick(*apps, "other", "other")}, "uid": name}
+    return manifest("v1", "Pod", name, NAMESPACES[0], metadata, spec=spec, status={"phase": "Running"})
 
 
 def classes():

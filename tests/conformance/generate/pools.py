@@ -108,7 +108,7 @@ def _further_rules(d, shapes):
     capacity_types = d.pick(["on-demand"], ["on-demand"], ["spot"], ["spot", "on-demand"], ["reserved", "on-demand"])
     rules = (
         d.maybe(0.6, lambda: rule(CAPACITY_TYPE, "In", *capacity_types)),
-        d.maybe(0.01, lambda: rule(CAPACITY_TYPE, "In", d.pick("reserved", "on_demand"))),
+        d.maybe(0.01, lambda: rule(CAPACITY_TYPE, "In", d.pick(*_rare_capacity_types(d)))),
         d.maybe(0.25, lambda: rule(ARCH, "In", d.choice(shapes).arch)),
         d.maybe(0.3, d.zone_rule),
         d.maybe(0.3, lambda: d.requirement(shapes, in_pool=True)),
@@ -117,6 +117,11 @@ def _further_rules(d, shapes):
         d.maybe(0.005, lambda: rule("karpenter.k8s.aws/instance-gpu", "Exists")),
     )
     return [found for found in rules if found]
+
+
+def _rare_capacity_types(d):
+    # Reservations of a class that the input lacks are `unknown` by design, and no oracle can judge that.
+    return ("on_demand",) if d.assumes_node_class else ("on_demand", "reserved")
 
 
 def _add_min_values(d, requirements):

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/operator/options"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 	"sigs.k8s.io/karpenter/pkg/utils/daemonset"
+	nodepoolutils "sigs.k8s.io/karpenter/pkg/utils/nodepool"
 )
 
 // candidates lists the types that some NodePool could launch for one replica alone, and on which it would bind.
@@ -70,17 +71,20 @@ func eachTerm(pod *corev1.Pod) []*corev1.Pod {
 func (w *world) planAlone(pool *karpv1.NodePool, pod *corev1.Pod, volume scheduling.Requirements) []*scheduler.NodeClaim {
 	cluster, pools, pods := state.NewCluster(wallClock, w.store, w.cloud), []*karpv1.NodePool{pool}, []*corev1.Pod{pod}
 	daemons := lo.Map(all[*appsv1.DaemonSet](w.store), func(set *appsv1.DaemonSet, _ int) *corev1.Pod { return daemonset.PodForDaemonSet(set.DeepCopy()) })
-	volumes := map[types.UID][]scheduling.Requirements{}
-	if volume != nil {
-		volumes[pod.UID] = []scheduling.Requirements{volume}
+	// What Karpenter counts for a DaemonSet with several terms depends on the NodePools before this one.
+	if lo.SomeBy(daemons, func(daemon *corev1.Pod) bool { return len(eachTerm(withoutCompany(daemon))) > 1 }) {
+		pools = w.readyPools(false)
+		nodepoolutils.OrderByWeight(pools)
 	}
+	place := scheduling.NewLabelRequirements(map[string]string{karpv1.NodePoolLabelKey: pool.Name})
+	place.Add(volume.Values()...)
+	volumes := map[types.UID][]scheduling.Requirements{pod.UID: {place}}
 	topology := lo.Must(scheduler.NewTopology(w.ctx, w.store, cluster, nil, pools, nil, pods))
-	offered := map[string][]*cloudprovider.InstanceType{pool.Name: w.cloud.overlaid[pool.Name]}
 	// A reservation can run out, so it must not hide the other types. With the gate off here, no claim holds on to one.
 	settings := *options.FromContext(w.ctx)
 	settings.FeatureGates.ReservedCapacity = false
 	policy := scheduler.MinValuesPolicy(settings.MinValuesPolicy)
-	solver := scheduler.NewScheduler(w.ctx, w.store, pools, cluster, nil, topology, offered, daemons, silence{}, wallClock, volumes, nil, policy)
+	solver := scheduler.NewScheduler(w.ctx, w.store, pools, cluster, nil, topology, w.cloud.overlaid, daemons, silence{}, wallClock, volumes, nil, policy)
 	return lo.Must(solver.Solve(settings.ToContext(w.ctx), pods)).NewNodeClaims
 }
 

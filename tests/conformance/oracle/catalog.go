@@ -23,7 +23,6 @@ import (
 )
 
 const (
-	spotFraction = 0.4
 	// A reservation's free count is not in any manifest, so each is taken as ample.
 	reservationSize = 1000
 	// The resolved types of all catalogs are forgotten when there are this many, to bound the memory.
@@ -35,9 +34,10 @@ type Catalog struct {
 	Name      string                      `json:"name"`
 	Region    string                      `json:"region"`
 	Records   []ec2types.InstanceTypeInfo `json:"records"`
-	Zones     map[string]string           `json:"zones"`     // name to id
-	Offerings map[string][]string         `json:"offerings"` // type to zone names
-	Prices    map[string]float64          `json:"prices"`    // on demand
+	Zones     map[string]string           `json:"zones"`       // name to id
+	Offerings map[string][]string         `json:"offerings"`   // type to zone names
+	Prices    map[string]float64          `json:"prices"`      // on demand
+	Spot      map[string]float64          `json:"spot_prices"` // the same in each zone
 
 	provider *instancetype.DefaultProvider
 	records  map[string]ec2types.InstanceTypeInfo
@@ -115,8 +115,8 @@ func (p prices) OnDemandPrice(name ec2types.InstanceType) (float64, bool) {
 }
 
 func (p prices) SpotPrice(name ec2types.InstanceType, _ string) (float64, bool) {
-	price, ok := p.OnDemandPrice(name)
-	return price * spotFraction, ok
+	price, ok := p.catalog.Spot[string(name)]
+	return price, ok
 }
 
 type reservations struct{ capacityreservation.Provider }

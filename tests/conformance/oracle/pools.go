@@ -8,6 +8,7 @@ import (
 	awsv1 "github.com/aws/karpenter-provider-aws/pkg/apis/v1"
 	"github.com/awslabs/operatorpkg/status"
 	"github.com/samber/lo"
+	"github.com/samber/lo/mutable"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/apis/v1alpha1"
@@ -49,7 +50,9 @@ func (w *world) preparePools() {
 			continue
 		}
 		w.cloud.classes[pool.Name] = class
-		w.cloud.plain[pool.Name] = w.catalog.instanceTypes(w.ctx, class)
+		// The provider lists types in an order that changes whenever its cache expires.
+		w.cloud.plain[pool.Name] = slices.Clone(w.catalog.instanceTypes(w.ctx, class))
+		mutable.Shuffle(w.cloud.plain[pool.Name])
 		if len(class.Status.AMIs) > 0 {
 			pool.StatusConditions().SetTrue(karpv1.ConditionTypeNodeClassReady)
 		}

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	appsdefaults "k8s.io/kubernetes/pkg/apis/apps/v1"
+	coredefaults "k8s.io/kubernetes/pkg/apis/core/v1"
 	daemonutil "k8s.io/kubernetes/pkg/controller/daemon/util"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -51,9 +52,12 @@ func (w *world) addOwner(owner client.Object) {
 	case *corev1.Pod:
 		if o.Spec.NodeName == "" {
 			w.addWorkload(o, corev1.PodTemplateSpec{ObjectMeta: o.ObjectMeta, Spec: o.Spec}, nil, nil)
-		} else if pod, err := w.admit(o); err == nil && o.Status.Phase != corev1.PodSucceeded && o.Status.Phase != corev1.PodFailed {
-			w.store.add(pod)
-			w.binder.place(pod, pod.Spec.NodeName)
+		} else if o.Status.Phase != corev1.PodSucceeded && o.Status.Phase != corev1.PodFailed {
+			// It runs already, so it was admitted under the rules of its day.
+			coredefaults.SetObjectDefaults_Pod(o)
+			lo.Must0(w.resolvePriority(o))
+			w.store.add(o)
+			w.binder.place(o, o.Spec.NodeName)
 		}
 	}
 }

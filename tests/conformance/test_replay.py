@@ -1,0 +1,65 @@
+"""Holds `auditor` against recorded answers of the real Karpenter, kube-scheduler and API server."""
+
+import pytest
+
+from auditor.model import requirements, taints
+from auditor.nodes import pools
+from auditor.scheduling import binder, domains, templates
+from tests.conformance import compare, recording, trials
+from tests.conformance.compare import FALSE_ALARM, TYPES, WRONG_SCHEDULABLE
+from tests.conformance.markets import Market
+
+EXPLAINED = {}
+"""The recorded scenarios on which we differ, each of a kind that docs/accuracy.md explains."""
+
+
+@pytest.fixture(scope="module")
+def recorded():
+    return recording.load()
+
+
+def disagreements(recorded, cases):
+    """How each case differs from the recording. The catalogs are new, so nothing cached hides a broken rule."""
+    markets = {name: Market(data) for name, data in recorded.markets.items()}
+    for case in cases:
+        ours = compare.predict(case.scenario, markets[case.scenario.catalog])
+        for difference in compare.differences(ours, case.answers):
+            if difference.kind != compare.NODES:
+                yield case.name, difference
+
+
+@pytest.mark.parametrize("judge", ["karpenter", "binding"])
+def test_predictions_are_among_the_recorded_answers(recorded, judge):
+    found = disagreements(recorded, getattr(recorded, judge))
+    assert [f"{name}: {difference}" for name, difference in found if EXPLAINED.get(name) != difference.kind] == []
+
+
+def test_the_same_objects_are_refused(recorded):
+    markets = {name: Market(data) for name, data in recorded.markets.items()}
+    results = [trials.with_api_server(mutant, markets[mutant.scenario.catalog]) for mutant in recorded.validation]
+    assert [str(difference) for trial in results for difference in trial.differences] == []
+
+
+def test_each_answer_is_common_in_the_recording(recorded):
+    for cases in (recorded.karpenter, recorded.binding):
+        verdicts = [outcome.verdict for case in cases for outcome in case.answers[0].workloads.values()]
+        assert min(map(verdicts.count, ("schedulable", "partial", "pending"))) > len(verdicts) / 20
+    assert 0.1 < sum(bool(mutant.refusal) for mutant in recorded.validation) / len(recorded.validation) < 0.9
+
+
+BROKEN_RULES = {
+    "limits are ignored": (pools.PoolView, "within", lambda view, _: view.table.everything, WRONG_SCHEDULABLE),
+    "DaemonSets take no room": (templates.Template, "overhead", lambda _, __: {0: -1}, FALSE_ALARM),
+    "any toleration will do": (taints.Toleration, "tolerates", lambda *_: True, WRONG_SCHEDULABLE),
+    "a missing label passes nothing": (requirements.Requirement, "negative", property(lambda _: False), TYPES),
+    "a hostname spread is ignored": (domains.HostGroup, "allowed", lambda *_: -1, FALSE_ALARM),
+    "nobody is evicted": (binder.Binder, "evict_for", lambda *_: None, FALSE_ALARM),
+}
+
+
+@pytest.mark.parametrize("rule", BROKEN_RULES)
+def test_the_comparison_fails_when_a_rule_is_broken(recorded, monkeypatch, rule):
+    owner, name, replacement, kind = BROKEN_RULES[rule]
+    monkeypatch.setattr(owner, name, replacement)
+    cases = [case for case in (*recorded.binding, *recorded.karpenter) if case.name not in EXPLAINED]
+    assert any(difference.kind == kind for _, difference in disagreements(recorded, cases))
