@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator
 
+from msgspec.structs import replace
+
 from auditor.model import keys
 from auditor.model.bits import lowest, union
 from auditor.model.fact import Fact
@@ -150,8 +152,10 @@ class Crowd:
         occupied = [domain for domain, count in group.counts.items() if count]
         added = {view.pool.id: domains for view, domains in self._domains.by_pool(group.key)}.get(subject, set())
         if added - group.counts.keys() and (group.kind != "affinity" or not group.counts):
-            origin = group.holder.origin if group.holder else self._origin
-            return Fact(_AFFINITY, {"key": group.key, "kind": group.kind}, origin, subject, "tainted")
+            fact = self._fact(group, _AFFINITY, "tainted", subject, kind=group.kind)
+            return (
+                replace(fact, origin=group.holder.origin) if group.holder and not self._rules.sources[group] else fact
+            )
         if group.kind == "affinity":
             case = "" if occupied else "nobody" if group.counts else "no-domain"
         elif occupied and not self._rules.sources[group]:

@@ -19,6 +19,10 @@ from auditor.words import counted
 
 # Enough nodes to find a telling example in, however large the cluster.
 _SAMPLE = 200
+_NOT_TO_TOLERATE = {
+    "cordon": (CORDON.key,),
+    "not-ready": ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"),
+}
 
 
 class NodeDoctor:
@@ -88,7 +92,8 @@ class NodeDoctor:
         for host in able:
             if taints := untolerated(host.taints, self._pod.placement.tolerations):
                 alike = union(each.bit for each in able if each.taints == host.taints)
-                case = "cordon" if any(taint.key == CORDON.key for taint in taints) else "nodes"
+                told = (case for case, known in _NOT_TO_TOLERATE.items() if any(each.key in known for each in taints))
+                case = next(told, "nodes")
                 related = ((self._pod.origin.at("tolerations"), "does not tolerate it"),) if case == "nodes" else ()
                 details = {"taints": taints}
                 return (Fact("taint-not-tolerated", details, taints[0].origin, self._named(alike), case, related),)
@@ -102,7 +107,9 @@ class NodeDoctor:
                 return Cause((fact,), Distance.LAUNCHED)
             if not hosts & fleet.passing_any(volume.terms):
                 wanted = " or ".join(" and ".join(map(str, term.expressions + term.fields)) for term in volume.terms)
-                fact = Fact("volume-unreachable", {"wanted": wanted}, volume.origin, self._named(hosts))
+                fact = Fact(
+                    "volume-unreachable", {"wanted": wanted or "an empty term"}, volume.origin, self._named(hosts)
+                )
                 return Cause((fact,), Distance.NEAR)
             hosts &= fleet.passing_any(volume.terms)
         for kind, source, left in neighbour_rules(fleet, pod):

@@ -37,7 +37,6 @@ class Judged(Struct, eq=False):
     causes: list[Cause] = []
     stuck: list[tuple[Demand, list[Cause]]] = []
     """Each template that has replicas left over, with its own causes."""
-    at_maximum: Scaling | None = None
 
 
 class Remark(Struct, frozen=True, eq=False):
@@ -144,11 +143,20 @@ class Review:
             if judged.verdict == "partial" and (gang := placed.idle_gang(run, judged.workload)):
                 yield gang
 
+    @cached_property
+    def _grown(self) -> dict[str, tuple[Workload, Run]]:
+        return {workload.id: (workload, run) for workload, run in runs_at_maximum(self.outcome, self.judged)}
+
+    def at_maximum(self, workload: Workload) -> Scaling | None:
+        """How far it gets toward its autoscaler's maximum, if that is known."""
+        if workload.id not in self._grown or not can_grow(workload):
+            return None
+        grown, run = self._grown[workload.id]
+        return Scaling(max_replicas=grown.replicas, scheduled=run.scheduled(grown))
+
     def _maxima(self) -> Iterator[Fact]:
-        for workload, run in runs_at_maximum(self.outcome, self.judged):
+        for workload, run in self._grown.values():
             scheduled = run.scheduled(workload)
-            if can_grow(workload):
-                self.judged[workload.id].at_maximum = Scaling(max_replicas=workload.replicas, scheduled=scheduled)
             if stuck := next((demand for demand in run.demands[workload.id] if demand.waiting), None):
                 why = self._doctor(run).causes(stuck)[0].facts[0]
                 details = {"maximum": workload.replicas, "scheduled": scheduled, "why": why}

@@ -6,12 +6,14 @@ from auditor.diagnosis.cause import Cause, Distance
 from auditor.diagnosis.groups import group_cause
 from auditor.diagnosis.nodes import NodeDoctor
 from auditor.diagnosis.pools import PoolDoctor
+from auditor.diagnosis.spelling import did_you_mean
 from auditor.diagnosis.static import static_cause
 from auditor.diagnosis.wasted import boot_faults, unexplained
 from auditor.model import keys
 from auditor.model.bits import mask_of
 from auditor.model.fact import Fact
 from auditor.model.node import Node
+from auditor.model.pod import Pod
 from auditor.nodes.pools import PoolView
 from auditor.prediction.outcome import Run
 from auditor.prediction.state import Demand, Started
@@ -87,12 +89,29 @@ class Doctor:
         if planner.templates and (rejection := planner.rejection(demand.pod)):
             yield Cause((rejection,), Distance.NEAR)
         elif planner.templates:
+            yield from self._no_such_pool(demand.pod)
             doctor = PoolDoctor(simulation, demand)
             causes = [doctor.cause(template, thorough=False) for template in planner.templates]
             nearest = min(cause.distance for cause in causes)
             for template, cause in zip(planner.templates, causes, strict=True):
                 closer_look = cause.distance == nearest > Distance.CROWDED
                 yield doctor.cause(template, thorough=True) if closer_look else cause
+
+    def _no_such_pool(self, pod: Pod) -> Iterator[Cause]:
+        cluster, terms = self._simulation.cluster, pod.placement.required
+        for expression in pod.placement.selector + (terms[0].expressions if len(terms) == 1 else ()):
+            if expression.key == keys.NODEPOOL and expression.operator == "In":
+                known = [pool.name for pool in cluster.node_pools]
+                known += [
+                    each.subject.partition("/")[2] for each in cluster.refused if each.subject.startswith(_POOL_KINDS)
+                ]
+                if set(known).isdisjoint(expression.values):
+                    details = {
+                        "expression": expression,
+                        "known": known,
+                        "hint": did_you_mean(expression.values[0], known),
+                    }
+                    yield Cause((Fact("no-nodepool", details, expression.origin, case="named"),), Distance.NEAR)
 
     def _elsewhere(self, demand: Demand) -> Iterator[Cause]:
         simulation, pod = self._simulation, demand.pod

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from auditor.diagnosis.cause import one
 from auditor.diagnosis.overlays import overstated
 from auditor.diagnosis.shortages import by_importance
@@ -47,9 +49,14 @@ def boot_faults(pod: Pod, build: Build, source: PoolView | NodeGroup) -> tuple[F
     if not placement.matches(build.labels):
         written = placement.selector + tuple(each for term in placement.required for each in term.expressions)
         failing = next((each for each in written if not each.matches(build.labels)), None)
-        if failing is None:
-            return Fact("requirements-conflict", {}, placement.required[0].origin, case="empty-term"), outcome("other")
-        return *build.faults.get(failing.key, ()), outcome("labels", expression=failing)
+        empty = next((term for term in placement.required if not term.expressions), None)
+        if empty or failing is None:
+            origin = empty.origin if empty else pod.origin
+            return Fact("requirements-conflict", {}, origin, case="empty-term"), outcome("other")
+        of_pool = source.expressions if isinstance(source, PoolView) else ()
+        declared = next((each.origin for each in of_pool if each.key == failing.key), None)
+        causes = tuple(replace(fact, origin=declared or fact.origin) for fact in build.faults.get(failing.key, ()))
+        return *causes, outcome("labels", expression=failing)
     return ()
 
 

@@ -22,9 +22,9 @@ _SEVERITIES: dict[str, Severity] = {"pending": "error", "partial": "error", "unk
 
 
 def _span(origin: Origin) -> Span | None:
-    """For a requirement, the line to edit is the one with its values."""
+    """For a requirement, the line to edit is the one with its values, unless they say nothing by themselves."""
     written = origin.value if len(origin.path) > 1 else None
-    if isinstance(written, dict) and "operator" in written and written.get("values"):
+    if isinstance(written, dict) and "operator" in written and written.get("values") not in (None, [], ["true"]):
         listed, first = origin.at("values").span, origin.at("values", 0).span
         if listed and first and (whole := origin.span) and listed.line != whole.line:
             return listed if listed.line == first.line else first
@@ -93,7 +93,7 @@ def workload_result(review: Review, judged: Judged, fixes: Sequence[Fix]) -> Wor
         file=workload.origin.file,
         line=_line(workload.origin),
         severity=_SEVERITIES.get(judged.verdict),
-        at_maximum=judged.at_maximum,
+        at_maximum=review.at_maximum(workload),
         narrowing=tuple(trace.narrowing(demand.pod, causes[0])) if demand else (),
         event=trace.event(review.run_of(workload).simulation, demand) if demand else None,
     )

@@ -33,7 +33,7 @@ def admitting(expression: Expression, value: str | None) -> tuple[Edit, str]:
     """The least change after which the expression lets this value through, with words for it."""
     origin, name = expression.origin, expression.key.rpartition("/")[2].removeprefix("instance-")
     number = as_integer(value or "")
-    if value is not None and not is_entry(expression):
+    if value and not is_entry(expression):
         if expression.operator == "In":
             return Append(origin.at("values"), value), f"{name} {value}"
         if expression.operator == "NotIn" and len(expression.values) > 1:

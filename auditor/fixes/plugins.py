@@ -22,9 +22,10 @@ def let_plugin_in(stuck: Stuck, fact: Fact) -> Iterator[Proposal]:
     """A toleration for the plugin, or the label that it waits for."""
     if taint := fact.details.get("taint"):
         yield from _tolerate(stuck, fact, taint)
-    elif (expression := fact.details.get("expression")) and (pool := pool_of(stuck)):
+    if (expression := fact.details.get("expression")) and (pool := pool_of(stuck)):
         if expression.key not in keys.WELL_KNOWN and (change := label_edit(pool, expression)):
-            message = f"Set the label {change[1]} on {pool.id}, so that {fact.subject} runs there."
+            plugin = fact.details.get("plugin", fact.subject)
+            message = f"Set the label {change[1]} on {pool.id}, so that {plugin} runs there."
             yield Proposal(message, (change[0],), Intrusion.ADDITION)
         elif stuck.demand.wasted and not is_entry(expression):
             edit, words = admitting(expression, stuck.demand.wasted[-1].build.labels.get(expression.key))

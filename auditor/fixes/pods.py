@@ -13,7 +13,7 @@ from auditor.model.quantity import MIB, format_quantity, parse_quantity
 from auditor.model.requirements import key_of
 from auditor.model.selectors import Expression
 from auditor.sources.edits import Append, Edit, Remove, RenameKey, Set
-from auditor.words import enumerate_briefly
+from auditor.words import enumerate_briefly, nearest
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
@@ -69,11 +69,16 @@ def correct_value(stuck: Stuck, fact: Fact) -> Iterator[Proposal]:
         if typos:
             edits = rewritten(expression, expression.key, tuple(typos.get(each, each) for each in expression.values))
             words = enumerate_briefly([f"{right} for {wrong}" for wrong, right in typos.items()])
-            yield Proposal(
-                f"Write {words}.",
-                edits,
-                Intrusion.LOOSENING if wanted and expression.key == keys.NODEPOOL else Intrusion.TYPO,
-            )
+            if expression.key != keys.NODEPOOL:
+                yield Proposal(f"Write {words}.", edits, Intrusion.TYPO)
+
+
+def name_known_value(_: Stuck, fact: Fact) -> Iterator[Proposal]:
+    """For a key with few values, such as the capacity type or the NodePool's name."""
+    expression, known = fact.details.get("expression"), fact.details.get("known")
+    if expression and known and expression.values and (meant := nearest(expression.values[0], known)):
+        edits = rewritten(expression, expression.key, (meant, *expression.values[1:]))
+        yield Proposal(f"Write {meant} for {expression.values[0]}.", edits, Intrusion.TYPO)
 
 
 def drop_condition(stuck: Stuck, fact: Fact) -> Iterator[Proposal]:

@@ -28,7 +28,7 @@ PROPOSERS: dict[str, tuple[Proposer, ...]] = {
     "type-unsupported": (widening.widen_pool,),
     "taint-not-tolerated": (pods.add_toleration,),
     "label-undefined": (pods.swap_label, pools.declare_label, pods.drop_condition),
-    "pod-rejected": (pods.swap_label, pods.drop_condition),
+    "pod-rejected": (pods.swap_label, pods.name_known_value, pods.drop_condition),
     "claim-launches-nothing": (pods.request_plain_gpu,),
     "limit-reached": (pools.raise_limits, pools.resize_static_pool, pools.resize_group),
     "node-group-static": (pools.resize_group,),
@@ -40,7 +40,7 @@ PROPOSERS: dict[str, tuple[Proposer, ...]] = {
     "driver-missing": (classes.use_current_image,),
     "ami-missing": (classes.use_current_image,),
     "node-never-joins": (classes.use_current_image,),
-    "no-nodepool": (refusals.mend_refusal,),
+    "no-nodepool": (refusals.mend_refusal, pods.name_known_value),
     "node-class-unusable": (refusals.mend_refusal, refusals.name_other_class),
     "pod-refused": (refusals.add_runtime_class,),
 }

@@ -29,6 +29,9 @@ def _corrections(refusal: Fact) -> Iterator[Proposal]:
             yield Proposal(f"Write {meant} for {written} in {subject}.", (Set(origin, meant),), Intrusion.TYPO)
         if isinstance(name, str) and name != "key":
             yield Proposal(f"Write {meant} for {name} in {subject}.", (RenameKey(origin, meant),), Intrusion.TYPO)
+    elif isinstance(written, int) and refusal.details.get("problem", "").startswith("must be a string"):
+        text = str(written).lower()
+        yield Proposal(f"Put {text} in quotes in {subject}.", (Set(origin, text),), Intrusion.TYPO)
     elif origin.path[-1:] == ("consolidateAfter",) and written is None:
         yield Proposal(f"Set consolidateAfter: 0s, the default, in {subject}.", (Set(origin, "0s"),), Intrusion.TYPO)
     elif spec.at("role").value and spec.at("instanceProfile").value:

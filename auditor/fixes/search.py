@@ -52,7 +52,7 @@ class _Trial(Struct, frozen=True, eq=False):
         simulation = self.review.run_of(self.judged.workload).simulation
         for demand, causes in self.judged.stuck[:1]:
             for cause in causes[:most]:
-                if cause is causes[0] or cause.distance < Distance.NOT_MEANT:
+                if cause is causes[0] or Distance.WRONG_HARDWARE != cause.distance < Distance.NOT_MEANT:
                     yield Stuck(simulation, demand, cause)
 
     def next_obstacle(self, before: Stuck) -> Stuck | None:
@@ -169,6 +169,8 @@ class _Search:
         step = before.draft.step(proposal.edits)
         draft = before.draft.after(step) if step else None
         trial = self._try(goal, draft, (*before.made, proposal)) if draft else None
+        if trial and trial.judged.verdict == "unknown" and not trial.judged.stuck:
+            return self._settle(goal, before, stuck, trial)
         following = trial.next_obstacle(stuck) if trial and len(trial.made) < _MOST_STEPS else None
         if trial is None or following is None:
             return trial
@@ -179,6 +181,15 @@ class _Search:
             if further and further.judged.scheduled > trial.judged.scheduled:
                 return further
         return trial
+
+    def _settle(self, goal: Goal, before: _Trial, stuck: Stuck, trial: _Trial) -> _Trial | None:
+        """An edit that leaves only a doubt may need one against the cause's second obstacle to be sure of."""
+        rest = replace(stuck, cause=replace(stuck.cause, facts=stuck.cause.facts[1:]))
+        for proposal in proposals(rest)[:1] if rest.cause.facts else ():
+            step = before.draft.step(proposal.edits)
+            if draft := step and trial.draft.after(step):
+                return self._try(goal, draft, (*trial.made, proposal))
+        return None
 
     def _try(self, goal: Goal, draft: Draft, made: tuple[Proposal, ...]) -> _Trial | None:
         key = _identity(draft)

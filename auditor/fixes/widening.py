@@ -56,6 +56,9 @@ def _same_processor(view: PoolView, intended: int, of_pod: Selector) -> int:
 def _nearest(view: PoolView, types: int, intended: int) -> tuple[int, int]:
     """The cheapest of the types that are most like those that the pool allows, after how unlike them it is."""
     unlike = 0
+    # Where only accelerated types will do, the pool's other types say nothing of which one is wanted.
+    accelerated = view.table.accelerated
+    intended &= accelerated if not types & ~accelerated else -1
     for trait in ("gpu-name", "accelerator-name", "category", "family", "generation"):
         by_value = view.classes.label(f"{view.classes.prefix}instance-{trait}") or {}
         alike = types & union(mask for mask in by_value.values() if mask & intended)

@@ -1,5 +1,6 @@
 """Node groups: their desired nodes, and the ones that Cluster Autoscaler adds."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from msgspec import Struct
@@ -22,8 +23,11 @@ from auditor.prediction.builds import group_build
 from auditor.prediction.state import Demand, Started, nodes_for
 from auditor.prediction.stock import Stock
 from auditor.prediction.world import World
-from auditor.scheduling.fleet import Host
+from auditor.scheduling.fleet import Host, require_room_for_node
 from auditor.scheduling.neighbours import neighbour_rules
+
+# A group grows at once by at most this fraction, 1 in so many, of what has been added for a workload.
+_GROWTH = 16
 
 
 class Belief(Struct, frozen=True):
@@ -63,13 +67,16 @@ class NodeGroups:
         self.sizes: dict[NodeGroup, int] = {}
         self.faults: dict[NodeGroup, Fact] = {}
         self._in_vain: set[tuple[NodeGroup, Demand]] = set()
+        self._added: Counter[tuple[NodeGroup, Demand]] = Counter()
         self._last: tuple[NodeGroup, Demand, Started] | None = None
         for group in cluster.node_groups:
             self.hosts[group] = [
                 host for host, node in world.background.items() if isinstance(node, Node) and is_member(node, group)
             ]
             self.sizes[group] = len(self.hosts[group])
-            for _ in range(existing_size(group, cluster)):
+            missing = existing_size(group, cluster)
+            require_room_for_node(missing - 1)
+            for _ in range(missing):
                 self._start(group)
 
     def belief(self, group: NodeGroup) -> Belief:
@@ -88,7 +95,10 @@ class NodeGroups:
         return Belief(labels, taints, left)
 
     def grow(self, waiting: Sequence[Demand]) -> bool:
-        """Add one node to the first group that is believed to suit a Pending pod. False if there is none."""
+        """Add to the first group that is believed to suit a Pending pod. False if there is none.
+
+        It takes one node to learn whether they serve. Only once many have does a group grow by more at a time.
+        """
         if self._last and not _took_a_pod(self._last[2]):
             self._in_vain.add(self._last[:2])
         self._last = None
@@ -101,9 +111,13 @@ class NodeGroups:
             if demand is None:
                 continue
             wanted = min(nodes_for(demand, belief.room), group.max_size - self.sizes[group])
-            if started := self._start(group, wanted):
-                demand.wasted.append(started)
-                self._last = group, demand, started
+            step = min(wanted, max(1, self._added[group, demand] // _GROWTH))
+            for done in range(step):
+                if started := self._start(group, wanted - done):
+                    self._added[group, demand] += 1
+                    self._last = group, demand, started
+            if self._last:
+                demand.wasted.append(self._last[2])
                 return True
         return False
 
@@ -128,7 +142,7 @@ class NodeGroups:
         if new:
             refusal = self._stock.refusal(machine.instance, capacity_type, wanted, group.id, group.origin)
             if refusal:
-                self.faults[group] = refusal
+                self.faults.setdefault(group, refusal)
                 return None
             self._stock.take(machine.instance, capacity_type)
         build = group_build(machine, base, self._booter)

@@ -11,6 +11,7 @@ RULES = (
         "Pass the files that hold the cluster's NodePools too, or use --from-cluster.",
         "The input has no usable NodePool, node group or Node for it to run on.",
         {
+            "named": "The pod asks for {expression}, and the input has no NodePool of that name.{hint}",
             "refused": "{why} So it launches nothing.",
             "unexplained": "Karpenter plans no node for it and none that exists takes it, and no single constraint "
             "accounts for that.",
@@ -27,6 +28,7 @@ RULES = (
         {
             "nodes": "The pod does not tolerate the taint {taints} of {subject}.",
             "cordon": "The pod cannot go on {subject}: cordoned.",
+            "not-ready": "The pod cannot go on {subject}: not Ready, and so tainted {taints}.",
         },
     ),
     Rule(

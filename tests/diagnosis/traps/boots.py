@@ -1,0 +1,101 @@
+"""Pods that Karpenter passes over, and nodes that are launched for nothing."""
+
+from tests.clusters import (
+    AWS,
+    BOUGHT,
+    HOST,
+    MOUNT,
+    POOL,
+    REQUIRED,
+    app,
+    bound_volume,
+    node_class,
+    pool,
+    requiring,
+    rule,
+    server,
+    types,
+)
+from tests.diagnosis.traps.parts import CLAIM, WHOLE, Trap, beside, claiming, karpenter_node, selecting
+from tests.nodes import objects
+from tests.nodes.objects import DEDICATED, TOLERATE_ALL, among, plugin
+
+
+def not_named(field):
+    return {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": [{field: [rule("metadata.name", "NotIn", "x")]}]}}}
+
+
+# fmt: off
+TRAPS = {
+    "a restricted key": Trap(
+        "pod-rejected", lambda key: [pool(), app(affinity=requiring(rule(key, "NotIn", "old")))], HOST, "rack",
+        (f"{HOST} NotIn [old]. That key is restricted",), "- old", ("Remove the condition",)),
+    "a retired key": Trap(
+        "pod-rejected", lambda key: [pool(), app(nodeSelector={key: "gpu"})], "karpenter.sh/provisioner-name", POOL,
+        ("is restricted",), "karpenter.sh/provisioner-name", (f"Select {POOL} In [gpu]",)),
+    "a key of a later release": Trap(
+        "pod-rejected", selecting(AWS + "instance-capability-flex", pool()), "false", None,
+        ("restricted before Karpenter 1.7",), AWS + "instance-capability-flex", ("Remove the condition",),
+        options={"karpenter_version": "1.6"}),
+    "no such capacity type": Trap(
+        "pod-rejected", selecting(BOUGHT, pool()), "ON_DEMAND", "on-demand",
+        ("only values are on-demand, reserved and spot",), BOUGHT, ("Write on-demand for ON_DEMAND",)),
+    "a bound that is no number": Trap(
+        "pod-rejected", lambda bound: [pool(), app(affinity=requiring(rule(AWS + "instance-cpu", "Gt", bound)))], "two",
+        2, ("one whole number",), "- two", ("Remove the condition",)),
+    "matchFields": Trap(
+        "pod-rejected",
+        lambda name: [
+            pool(),
+            app(affinity=not_named(name))],
+        "matchFields", "matchExpressions", ("has matchFields",), "- matchFields"),
+    "a pod that opts out": Trap(
+        "pod-rejected", lambda operator: [pool(), app(affinity=requiring(rule(POOL, operator)))], "DoesNotExist",
+        "Exists", ("without karpenter.sh/nodepool",), f"- key: {POOL}"),
+    "a resource claim": Trap(
+        "claim-launches-nothing", beside(pool(), CLAIM), claiming(), app(), ("DRA resource claim",), "- name: gpu",
+        ("Request nvidia.com/gpu: 1 in place of the resource claim",)),
+    "a resource claim that Karpenter reads": Trap(
+        "claim-launches-nothing", beside(pool(), CLAIM), claiming(), app(), ("even with IGNORE_DRA_REQUESTS off",),
+        "- name: gpu", ("Request nvidia.com/gpu: 1",),
+        options={"karpenter_settings": {"IGNORE_DRA_REQUESTS": "false"}}),
+    "no plugin": Trap(
+        "plugin-missing", beside(pool(), node_class(), app()), [], plugin(),
+        ("launches a g5.xlarge, which is billed and never advertises nvidia.com/gpu",), "apiVersion: karpenter.sh/v1",
+        ("Add NVIDIA's device plugin for NodePool/gpu",), options=WHOLE),
+    "a plugin that misses a taint": Trap(
+        "plugin-kept-off",
+        lambda ok: [pool(taints=[DEDICATED]), plugin(tolerations=ok), app(tolerations=[TOLERATE_ALL])], [],
+        [TOLERATE_ALL], ("Karpenter waits on that node",), "spec:",
+        ("Let DaemonSet/kube-system/nvidia-device-plugin tolerate",)),
+    "a plugin that waits for a label": Trap(
+        "plugin-kept-off", lambda labels: [pool(labels=labels), plugin(nodeSelector={"gpu": "true"}), app()], None,
+        {"gpu": "true"}, ("gpu In [true]",), "gpu: 'true'", ("Set the label gpu: true on NodePool/gpu",)),
+    "an operator that misses a taint": Trap(
+        "plugin-kept-off", lambda taints: [pool(taints=taints), objects.operator(), app(tolerations=[TOLERATE_ALL])],
+        [DEDICATED], None, ("dedicated=ml:NoSchedule",), "spec:",
+        ("Let ClusterPolicy/cluster-policy tolerate dedicated=ml:NoSchedule. Set the label",)),
+    "an image without a driver": Trap(
+        "driver-missing",
+        lambda kind: [pool(), node_class([{"name": f"amazon-eks-node-al2023-x86_64-{kind}-1.34-*"}]), app()],
+        "standard", "nvidia", ("no NVIDIA driver",), "- name: amazon", ("Use the alias al2023@latest",)),
+    "a node that never joins": Trap(
+        "node-never-joins", lambda image: [pool(types("g7.2xlarge")), node_class(image), app()], "bottlerocket@latest",
+        "al2023@latest", ("never joins the cluster, again and again",), "- alias"),
+    "a product that discovery overwrites": Trap(
+        "label-overwritten",
+        lambda card: [
+            pool(labels={"nvidia.com/gpu.product": card}), objects.operator(),
+            app(nodeSelector={"nvidia.com/gpu.product": card})],
+        "Tesla-T4", "NVIDIA-A10G",
+        ("whose labels do not meet nvidia.com/gpu.product In [Tesla-T4] once it has booted",),
+        "nvidia.com/gpu.product"),
+    "a node whose GPU has not registered": Trap(
+        "plugin-missing", lambda gpus: [pool(), karpenter_node(gpus), app()], 0, 1,
+        ("Node/server has not advertised nvidia.com/gpu. Karpenter expects it to",), "apiVersion: v1"),
+    "a node that Karpenter alone thinks suits": Trap(
+        "volume-unreachable",
+        lambda host: [pool(), server(), bound_volume(among(HOST, host), local={"path": "/data"}), app(volumes=MOUNT)],
+        "gone", "server", ("Karpenter expects Node/server to take the pod",), "claimName: data"),
+}
+# fmt: on
