@@ -16,6 +16,7 @@ from auditor.diagnosis.review import Remark, Review
 from auditor.errors import AuditorError
 from auditor.files import FilePath
 from auditor.fixes.search import Remedies, find_remedies
+from auditor.manifests.stated import stated_settings
 from auditor.model.cluster import Cluster
 from auditor.model.pod import Workload
 from auditor.model.settings import format_version
@@ -63,6 +64,7 @@ def run_check(
             whole_cluster or config.whole_cluster or inputs.kubernetes_version is not None,
             {**config.feature_gates, **(feature_gates or {})},
             {**config.karpenter_settings, **(karpenter_settings or {})},
+            stated_settings(inputs.documents),
         )
         stored = config.catalog if catalog is None and not from_aws else catalog
         named, prices = (region, config.region), config.prices if prices is None else prices

@@ -3,9 +3,11 @@
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 from auditor.errors import AuditorError
+from auditor.manifests.stated import Stated
 from auditor.model.fact import Fact
 from auditor.model.settings import (
     DEFAULT_KUBERNETES,
@@ -56,14 +58,16 @@ def resolve_settings(
     whole_cluster: bool,
     gates: Mapping[str, bool],
     controller: Mapping[str, str],
+    stated: Stated,
 ) -> Settings:
-    """Raises AuditorError for what cannot be read."""
+    """What the user gives beats what the input states. Raises AuditorError for what cannot be read."""
+    karpenter, kubernetes = karpenter or stated.karpenter, kubernetes or stated.kubernetes
     release = _version("Karpenter", karpenter) if karpenter else NEWEST_KARPENTER
     if release < (1,):
         raise AuditorError(f"Karpenter {karpenter} is not modelled: only 1.0 and later are")
     for name in gates:
         _require_known("feature gate", name, [*GATES, *_OTHER_GATES])
-    fields = {}
+    fields = _from_environment(stated.environment, release)
     for name, text in controller.items():
         _require_known("Karpenter setting", name, list(_CONTROLLER))
         field, read, expected, since = _CONTROLLER[name]
@@ -74,7 +78,18 @@ def resolve_settings(
         except ValueError:
             raise AuditorError(f"{name} must be {expected}") from None
     cluster = _version("Kubernetes", kubernetes) if kubernetes else DEFAULT_KUBERNETES
-    return Settings(release, cluster, whole_cluster, dict(gates), **fields)
+    fields["kubernetes_stated"] = bool(kubernetes)
+    return Settings(release, cluster, whole_cluster, {**stated.gates, **gates}, **fields)
+
+
+def _from_environment(environment: Mapping[str, str], release: Version) -> dict[str, Any]:
+    """A value that cannot be read, such as a placeholder, leaves the default."""
+    fields = {}
+    for name, (field, read, _, since) in _CONTROLLER.items():
+        if name in environment and release >= since:
+            with suppress(ValueError):
+                fields[field] = read(environment[name].strip())
+    return fields
 
 
 def version_warnings(settings: Settings) -> Iterator[Fact]:

@@ -7,6 +7,7 @@ from msgspec import structs
 from auditor.manifests.fields import Field, Refusal
 from auditor.manifests.ids import is_stored, kind_of, name_of, version_of
 from auditor.manifests.selectors import node_terms, tolerations
+from auditor.model import cel
 from auditor.model.dra import (
     Attribute,
     CelSelector,
@@ -61,8 +62,12 @@ def _selectors(field: Field) -> tuple[CelSelector, ...]:
         if len(text) > _LONGEST_EXPRESSION:
             expression.refuse(f"may be at most {_LONGEST_EXPRESSION} characters long")
         # `<` and `$` mean something in CEL, so only these two forms are taken for placeholders.
-        if not (("${" in text or "{{" in text) and expression.in_doubt()):
-            selectors.append(CelSelector(text, field.reading.subject, expression.origin))
+        if ("${" in text or "{{" in text) and expression.in_doubt():
+            continue
+        trouble = None if field.reading.stored else cel.check(text)
+        if trouble and trouble.kind == "invalid":
+            expression.refuse(f"does not compile: {trouble.cause}")
+        selectors.append(CelSelector(text, field.reading.subject, expression.origin))
     return tuple(selectors)
 
 

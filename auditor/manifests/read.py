@@ -21,11 +21,12 @@ from auditor.manifests.pods import policies as policy_kinds
 from auditor.manifests.pods.template import Template
 from auditor.manifests.replacement import as_applied
 from auditor.manifests.workloads import Assembly
+from auditor.model import keys
 from auditor.model.cluster import Cluster
 from auditor.model.fact import Fact
 from auditor.model.karpenter import NodeOverlay, NodePool
 from auditor.model.origin import Document, Origin
-from auditor.model.pod import DaemonSet, Workload
+from auditor.model.pod import DaemonSet, Pod, Workload
 from auditor.model.settings import Settings
 from auditor.words import nearest
 
@@ -70,7 +71,8 @@ def read_cluster(
     names = {node.name for node in nodes}
     bound_pods = [pod for pods in census.bound.values() for pod in pods]
     workloads = quotas.apply_quotas(decoding, workloads, assembly.admitted, bound_pods)
-    classes, overlays = karpenter.read_node_classes(decoding), karpenter.read_overlays(decoding)
+    classes = karpenter.read_node_classes(decoding, cache(lambda: _asks_for_disk(workloads, daemon_sets)))
+    overlays = karpenter.read_overlays(decoding)
     pools = karpenter.read_node_pools(
         decoding, classes, cache(lambda: _selected_keys(workloads, daemon_sets, overlays))
     )
@@ -196,12 +198,20 @@ def _note_denied_kinds(decoding: Decoding, pools: Sequence[NodePool]) -> None:
             decoding.hidden_load.append(fact)
 
 
+def _pods(workloads: list[Workload], daemon_sets: list[DaemonSet]) -> list[Pod]:
+    return [*(group.pod for each in workloads for group in each.groups), *(each.pod for each in daemon_sets)]
+
+
+def _asks_for_disk(workloads: list[Workload], daemon_sets: list[DaemonSet]) -> bool:
+    return any(keys.STORAGE in pod.requests for pod in _pods(workloads, daemon_sets))
+
+
 def _selected_keys(
     workloads: list[Workload], daemon_sets: list[DaemonSet], overlays: Iterable[NodeOverlay]
 ) -> set[str]:
     """The label keys that anything selects or spreads over nodes by."""
     found = {expression.key for overlay in overlays for expression in overlay.requirements}
-    for pod in (*(group.pod for each in workloads for group in each.groups), *(each.pod for each in daemon_sets)):
+    for pod in _pods(workloads, daemon_sets):
         placement = pod.placement
         terms = (
             *placement.required,

@@ -35,6 +35,7 @@ NEURON_CORE = "aws.amazon.com/neuroncore"
 EFA = "vpc.amazonaws.com/efa"
 POD_ENI = "vpc.amazonaws.com/pod-eni"
 PRIVATE_IPV4 = "vpc.amazonaws.com/PrivateIPv4Address"
+HUGE_PAGES = "hugepages-2Mi"
 STORAGE = "ephemeral-storage"
 ACCELERATORS = (NVIDIA_GPU, AMD_GPU, GAUDI, NEURON)
 

@@ -22,12 +22,14 @@ class Settings(Struct, frozen=True):
     kubernetes: Version = DEFAULT_KUBERNETES
     whole_cluster: bool = False
     gates: dict[str, bool] = {}
-    """Only the feature gates that the user set."""
+    """Only the feature gates that the user or Karpenter's Deployment sets."""
     vm_memory_overhead: float = 0.075
     reserved_enis: int = 0
     strict_min_values: bool = True
     respect_preferences: bool = True
     ignore_dra_requests: bool = True
+    kubernetes_stated: bool = False
+    """Whether the user or the cluster gave `kubernetes`."""
 
     def gate(self, name: str) -> bool:
         """Whether the feature is on. NodeOverlay and StaticCapacity are taken as on: their objects imply it."""

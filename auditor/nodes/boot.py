@@ -104,7 +104,7 @@ class Booter:
 
     def _rests_on_default_version(self, fault: Fact) -> bool:
         """An old date in an alias more likely shows an older cluster than a class that has never worked."""
-        if fault.case != "predates" or self._settings.kubernetes != DEFAULT_KUBERNETES:
+        if fault.case != "predates" or self._settings.kubernetes_stated:
             return False
         prefix = f"v{format_version(DEFAULT_KUBERNETES)}."
         return not any(node.kubelet_version.startswith(prefix) for node in self._cluster.nodes)

@@ -33,6 +33,7 @@ class NvidiaBoot:
         self._site = Site(labels, machine.taints, machine.owner, machine.origin)
         self._search = PluginSearch(stack, self._site, image, log)
         self._card = card_of(machine.instance.gpus[0])
+        self._layout_known = True
         self._cards = gpus_by(NVIDIA.name, machine.instance)
         self.driver_runs = False
         self.config_known = False
@@ -118,6 +119,7 @@ class NvidiaBoot:
                 self._labels["nvidia.com/mig.config.state"] = "success"
                 return layout
             question = doubt("mig-layout", site.origin, site.owner, layout=name, card=card.name)
+            self._layout_known = self._stack.holds_all("ConfigMap")
         return Layout(self._cards) if self._log.grants(question) else None
 
     def _describe(self, layout: Layout) -> None:
@@ -140,7 +142,7 @@ class NvidiaBoot:
             if not host.plugin_enabled:
                 self._log.faults.append(Fact("plugin-missing", {}, host.origin, source.id, "bottlerocket"))
             return None
-        self.config_known = built_in or bool(agents)
+        self.config_known = self._layout_known and (built_in or bool(agents))
         offers = [self._plugin_offer(agent, layout) for agent in agents]
         if built_in:
             offers.insert(0, self._built_in_offer(layout))

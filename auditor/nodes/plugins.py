@@ -1,5 +1,7 @@
 """Whether a device plugin serves a node that is booting."""
 
+from msgspec import structs
+
 from auditor.model.fact import Fact
 from auditor.model.gpu_stack import DEPLOY, NFD
 from auditor.model.selectors import Expression
@@ -68,7 +70,12 @@ class PluginSearch:
             return facts
         workers = stack.running("nfd", site)
         if not workers:
-            facts += [fact for worker in stack["nfd"] for fact in kept_off(worker, site, resource)]
+            behind = [fact for worker in stack["nfd"] for fact in kept_off(worker, site, resource)]
+            if len(facts) == 1 and facts[0].case == "late-label" and behind and behind[0].case == "nfd-taint":
+                # The plugin is set up as it should be, so the taint is the cause. Its label remains a way in.
+                way_in = {"expression": facts[0].details["expression"], "plugin": agent.part.id}
+                return [structs.replace(behind[0], details={**behind[0].details, **way_in}), *behind[1:], *facts]
+            facts += behind
         elif found := [key for key in CARD_LABELS if key in site.labels]:
             worker = workers[0].part
             facts.append(Fact("plugin-kept-off", details | {"label": found[0]}, worker.origin, worker.id, "nfd-fields"))

@@ -85,9 +85,11 @@ def managed_layout(manager: Part, name: str, card: Card, cards: int, origin: Ori
 def chosen_config(source: ConfigSource, labels: Labels) -> PluginConfig:
     """The file that the plugin on a node with these labels reads, from a ConfigMap that is in the input."""
     files = source.files or {}
-    key = (labels.get(CONFIG_LABEL) if source.by_label else None) or source.default
-    if key:
-        return files.get(key) or PluginConfig(problem=f"{source.config_map} has no such key", origin=source.origin)
+    picked = labels.get(CONFIG_LABEL) if source.by_label else None
+    if key := picked or source.default:
+        # The default may be the value of an environment variable, which no output holds.
+        lacks = f"no key {key}, which the label {CONFIG_LABEL} picks" if picked else "no such key"
+        return files.get(key) or PluginConfig(problem=f"{source.config_map} has {lacks}", origin=source.origin)
     for fallback in source.fallbacks:
         if fallback == "named" and "default" in files:
             return files["default"]
@@ -126,11 +128,27 @@ def offer(layout: Layout, config: PluginConfig, strategy: str = "") -> Offer:
     return Offer(counts, layout, strategy, sharing, config.origin)
 
 
-def renamed(made: Offer, resource: str, owner: str) -> Fact:
+def lacks_profile(card: Card, resource: str) -> bool:
+    """Whether the resource is a MIG device that no setting can make of this card."""
+    profile = resource.removeprefix(MIG).removesuffix(SHARED).removesuffix(".me")
+    return resource.startswith(MIG) and card.profiles is not None and profile not in card.profiles
+
+
+def renamed(made: Offer, card: Card, resource: str, owner: str) -> Fact:
     """Why a plugin that runs does not advertise the resource, or less of it than there are cards."""
     details = {"resource": resource, "advertised": tuple(made.counts), "owner": owner}
     if made.sharing and resource + SHARED in made.counts:
         return Fact("resource-renamed", details | {"mode": made.sharing.mode}, made.origin, owner, "shared")
     if made.layout.split and resource == keys.NVIDIA_GPU:
         return Fact("resource-renamed", details, made.layout.origin, owner, "mig")
-    return Fact("resource-renamed", details, made.origin, owner)
+    case = _why_no_mig(made, card, resource) if resource.startswith(MIG) else ""
+    details |= {"card": card.name, "profiles": ", ".join(card.profiles or ()), "strategy": made.mig_strategy}
+    return Fact("resource-renamed", details, made.origin, owner, case)
+
+
+def _why_no_mig(made: Offer, card: Card, resource: str) -> str:
+    if lacks_profile(card, resource):
+        return "mig-profile" if card.profiles else "mig-card"
+    if not made.layout.split:
+        return "mig-unsplit"
+    return "" if made.mig_strategy == "mixed" else "mig-strategy"

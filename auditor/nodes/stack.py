@@ -151,5 +151,6 @@ def kept_off(agent: Agent, site: Site, resource: str) -> list[Fact]:
         setters = tuple(dict.fromkeys(filter(None, (label_setter(each.key) for way in ways for each in way))))
         details |= {"needs": needs, "expression": best[0], "expressions": tuple(best), "setters": setters}
         case = "nfd-label" if part.role == "nfd" else "late-label" if setters else "label"
-        facts.append(Fact("plugin-kept-off", details, best[0].origin, part.id, case, ((site.origin, "lacks it"),)))
+        named = site.origin if site.origin.path else site.origin.at("metadata", "name")
+        facts.append(Fact("plugin-kept-off", details, best[0].origin, part.id, case, ((named, "lacks it"),)))
     return facts

@@ -9,17 +9,17 @@ from auditor.model.karpenter import NodeClass
 from auditor.model.node_group import NodeGroup
 from auditor.model.origin import Origin
 from auditor.model.pod import Pod
-from auditor.model.quantity import ONE
+from auditor.model.quantity import ONE, Amount
 from auditor.model.selectors import Expression
 from auditor.model.settings import Settings, format_version
 from auditor.nodes import drivers, groups, kubelet
-from auditor.nodes.cards import gpus_by
+from auditor.nodes.cards import card_of, gpus_by
 from auditor.nodes.discovery import is_open, label_setter, satisfying
 from auditor.nodes.images import Image
 from auditor.nodes.machine import Booted, Doubting, Machine, distinct, doubt
 from auditor.nodes.nvidia import NvidiaBoot
 from auditor.nodes.plugins import PluginSearch
-from auditor.nodes.sharing import renamed
+from auditor.nodes.sharing import lacks_profile, renamed
 from auditor.nodes.stack import Site, Stack, daemon_runs_on
 from auditor.nodes.stack_findings import conflicts
 from auditor.nodes.user_data import HostSettings
@@ -123,11 +123,12 @@ class Startup:
         if made is None:
             return
         self._resources |= {resource: count * ONE for resource, count in made.counts.items()}
+        card = card_of(machine.instance.gpus[0])
         for resource in names:
             count = made.counts.get(resource, 0)
             fewer = resource == keys.NVIDIA_GPU and count < gpus_by(NVIDIA.name, machine.instance)
-            if fewer or (not count and boot.config_known):
-                self._faults[resource] = (*self._faults.get(resource, ()), renamed(made, resource, machine.owner))
+            if fewer or lacks_profile(card, resource) or (not count and boot.config_known):
+                self._faults[resource] = (*self._faults.get(resource, ()), renamed(made, card, resource, machine.owner))
         if made.sharing and made.sharing.one_per_container:
             self._one_per_container = {resource: made.origin for resource in made.counts if made.is_shared(resource)}
 
@@ -181,6 +182,12 @@ class Startup:
             self._resources["pods"] = host.max_pods * ONE
             self._faults["pods"] = (
                 Fact("node-smaller-than-expected", {"real": host.max_pods}, host.origin, source.id),
+            )
+        if host.huge_pages:
+            self._resources[keys.HUGE_PAGES] = host.huge_pages
+            reserved = {"real": Amount(keys.HUGE_PAGES, host.huge_pages)}
+            self._faults["memory"] = (
+                Fact("node-smaller-than-expected", reserved, host.origin, source.id, "huge-pages"),
             )
         if keys.STORAGE in requested and isinstance(source, NodeClass):
             log = self._log()

@@ -10,6 +10,7 @@ from auditor.model.gpu_stack import PluginConfig, Sharing
 from auditor.model.karpenter import NodeClass
 from auditor.model.node_group import NodeGroup
 from auditor.model.origin import NOWHERE, Origin
+from auditor.model.quantity import MIB
 from auditor.model.settings import Version
 from auditor.nodes.cards import Card
 from auditor.sources.placeholders import placeholder_in
@@ -17,6 +18,11 @@ from auditor.sources.placeholders import placeholder_in
 _MAX_PODS_FLAG = re.compile(r"--max-pods[= ]+['\"]?([0-9]{1,6})\b")
 _MAX_PODS_KEY = re.compile(r"(?:maxPods['\"]?: *|(?<!-)max-pods['\"]? *= *)([0-9]{1,6})\b")
 _LABEL_FLAG = re.compile(r"--node-labels[= ]+['\"]?([^\s'\"]+)")
+_HUGE_PAGES = re.compile(
+    r"vm\.nr_hugepages *= *([0-9]{1,7})\b"
+    r"|echo +['\"]?([0-9]{1,7})['\"]? *(?:>|\| *(?:sudo +)?tee) *\S{0,60}(?:/vm|hugepages-2048kB)/nr_hugepages"
+)
+_HUGE_PAGE = 2 * MIB
 _COMMENT = re.compile(r"^[ \t]*#.*", re.MULTILINE)
 _MIG_MODELS = {"a100": "a100.{}gb", "h100": "h100.{}gb", "h200": "h200.{}gb", "b200": "b200.{}gb"}
 _MOST_MPS_REPLICAS = 48
@@ -29,6 +35,8 @@ class HostSettings(Struct, frozen=True):
     """As the kubelet ends up with it."""
     overridden_max_pods: bool = False
     """It sets a pod limit that Karpenter then replaces with its own."""
+    huge_pages: int = 0
+    """The memory that it reserves in pages of the default size."""
     plugin_enabled: bool = True
     plugin: PluginConfig = PluginConfig()
     """Of Bottlerocket's built-in NVIDIA plugin."""
@@ -71,8 +79,11 @@ def _bottlerocket(settings: dict[str, Any], origin: Origin, *, keeps_max_pods: b
     split = nvidia.get("device-partitioning-strategy") == "mig"
     added = {"enabled": (1, 63), "mps": (1, 54), "device-partitioning-strategy": (1, 34), "time-slicing": (1, 25)}
     used = [*nvidia, str(nvidia.get("device-sharing-strategy"))]
+    sysctl = _table(settings, "kernel", "sysctl")
+    pages = str(sysctl.get("vm.nr_hugepages", sysctl.get("vm/nr_hugepages")))
     return HostSettings(
         origin,
+        huge_pages=int(pages) * _HUGE_PAGE if re.fullmatch("[0-9]{1,7}", pages) else 0,
         labels={key: value for key, value in _table(kubernetes, "node-labels").items() if isinstance(value, str)},
         max_pods=max_pods if keeps_max_pods else None,
         overridden_max_pods=max_pods is not None and not keeps_max_pods,
@@ -103,8 +114,10 @@ def _script(node_class: NodeClass, origin: Origin) -> HostSettings:
     flag, key = _MAX_PODS_FLAG.search(text), _MAX_PODS_KEY.search(text)
     # Karpenter's own NodeConfig comes last and always sets maxPods, but a flag beats every config file.
     kept = (flag or key) if node_class.family == "Custom" else flag if node_class.family == "AL2023" else None
+    pages = [int(by_sysctl or by_file) for by_sysctl, by_file in _HUGE_PAGES.findall(text)]
     return HostSettings(
         origin,
+        huge_pages=pages[-1] * _HUGE_PAGE if pages else 0,
         labels={name: value for name, _, value in pairs if "$" not in name + value},
         max_pods=int(kept[1]) if kept else None,
         overridden_max_pods=key is not None and kept is None,

@@ -21,7 +21,7 @@ from auditor.output.problems import (
     summary,
 )
 from auditor.output.snippets import snippet
-from auditor.results.check import CheckResult, Fix, Place, PoolResult, WorkloadResult
+from auditor.results.check import CheckResult, Fix, Place, PoolResult, Skipped, WorkloadResult
 from auditor.rules.registry import all_rules
 from auditor.words import counted, enumerate_briefly
 
@@ -195,15 +195,24 @@ class _Page:
 
     def _skipped(self) -> list[str]:
         """What was skipped for one reason shares a line."""
+        unread, lines = [each for each in self._result.skipped if _is_of_unread_kind(each)], []
+        kinds = list(dict.fromkeys(each.subject.partition("/")[0] for each in unread))
+        skipped = self._result.skipped
+        if len(kinds) > 1 and not self._verbose:
+            # A rendered chart holds dozens of Services and roles, which would crowd out what else was skipped.
+            self._has_more = True
+            skipped = tuple(each for each in skipped if not _is_of_unread_kind(each))
+            lines = _labelled(
+                "skipped", f"{len(unread):,} objects of kinds that are not read: {enumerate_briefly(kinds)}"
+            )
         by_message: dict[tuple[int, str], list[str]] = {}
-        for index, each in enumerate(self._result.skipped):
+        for index, each in enumerate(skipped):
             message = "It" + each.message.removeprefix(each.subject) if each.message.startswith(each.subject) else None
             by_message.setdefault((index if self._verbose else 0, message or each.message), []).append(each.subject)
         shown = self._first(list(by_message.items()), 3)
-        lines = []
         for (_, reason), subjects in shown:
             lines += _labelled("skipped", f"{enumerate_briefly(subjects)}: {reason}")
-        return lines + _more(len(self._result.skipped) - sum(len(subjects) for _, subjects in shown), "skipped")
+        return lines + _more(len(skipped) - sum(len(subjects) for _, subjects in shown), "skipped")
 
     def _suppressed(self, suppressed: list[Problem]) -> list[str]:
         self._has_more |= bool(suppressed) and not self._verbose
@@ -212,6 +221,10 @@ class _Page:
             for problem in (suppressed if self._verbose else ())
             for line in _labelled("ignored", f"{problem.headline}  [{problem.rule}]  {problem.suppressed}")
         ]
+
+
+def _is_of_unread_kind(skipped: Skipped) -> bool:
+    return skipped.message == all_rules()["object-not-read"].message.format(kind=skipped.subject.partition("/")[0])
 
 
 def _tells(place: Place) -> bool:

@@ -135,7 +135,8 @@ def at_maximum(workload: WorkloadResult) -> str:
     scaling = workload.at_maximum
     if scaling is None:
         return ""
-    fit = "all fit" if scaling.scheduled >= scaling.max_replicas else f"only {scaling.scheduled:,} fit"
+    some = {0: "none fits", 1: "only 1 fits"}.get(scaling.scheduled, f"only {scaling.scheduled:,} fit")
+    fit = "all fit" if scaling.scheduled >= scaling.max_replicas else some
     return f"At its maximum of {scaling.max_replicas:,}, {fit}."
 
 

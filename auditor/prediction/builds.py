@@ -89,13 +89,15 @@ class Builder:
         model, faults = view.classes.model, booted.faults
         allocatable = {name: expected.get(name, 0) for name in KUBELET_RESOURCES if name in expected}
         allocatable |= booted.resources
+        if reserved := booted.resources.get(keys.HUGE_PAGES):
+            allocatable["memory"] = max(0, model.allocatable("memory", instance) - reserved)
         for name in view.overlaid_resources() if booted.joins else ():
             if doubt := self._promise(view, index, name, booted):
                 if self._doubts.grants(doubt):
                     allocatable[name] = expected[name]
                     continue
                 faults = faults | {name: (doubt,)}
-                if name.startswith("hugepages-"):
+                if name.startswith("hugepages-") and not reserved:
                     allocatable["memory"] = model.allocatable("memory", instance)
         return Build(machine, booted, {**labels, **booted.labels}, allocatable, expected, capacity, faults)
 

@@ -11,7 +11,7 @@ _PLUGINS = (
         "No device plugin advertises the resource",
         f"The kubelet knows nothing of accelerators; a device plugin tells it of them. {_IDLE} Only Bottlerocket's "
         "NVIDIA variant and Auto Mode bring a plugin of their own.",
-        "Install the vendor's device plugin or the GPU Operator, or use Bottlerocket.",
+        "Install the vendor's device plugin. For NVIDIA, the GPU Operator or Bottlerocket also brings one.",
         "The cluster has no {vendor} device plugin and the image of {owner} brings none, so {resource} is never "
         "advertised.",
         {
@@ -185,6 +185,8 @@ _IMAGES = (
         {
             "raid0": "Karpenter counts local disks for {subject} but sets no RAID0 up on {family}, so the node has "
             "{real} of ephemeral-storage.",
+            "huge-pages": "The userData of {subject} reserves {real} of memory as huge pages. Karpenter counts it as "
+            "free until a NodeOverlay declares them.",
             "root-volume": "rootVolume makes Karpenter count /dev/xvda of {subject}, but Bottlerocket keeps pod "
             "storage on /dev/xvdb, which leaves {real} of ephemeral-storage.",
         },
@@ -225,7 +227,7 @@ _IMAGES = (
         "warning",
         "The input does not show what the node will advertise",
         "The verdict depends on software or settings that are not in the input, or on a fact that no source confirms.",
-        "Add the object that is named to the input, or pass --whole-cluster if there is none.",
+        "Add what the reason names to the input. If a node of the kind is running, --from-cluster shows what it has.",
         "It is not known whether the AMI {image} of {subject} has the accelerator's driver. An alias, an EKS image's "
         "full name or the object's status would tell.",
         {
@@ -283,6 +285,12 @@ _SHARING = (
             "mig": "MIG splits the cards of {owner}. Its nodes advertise {advertised}, and only unsplit cards count "
             "as {resource}.",
             "existing": "{owner} advertises {advertised}, and no {resource}.",
+            "mig-card": "The {card} cards of {owner} have no MIG, so they never give {resource}.",
+            "mig-profile": "The {card} cards of {owner} never give {resource}. Their MIG profiles are {profiles}.",
+            "mig-unsplit": "Nothing splits the cards of {owner} into {resource}. That takes a MIG manager, a layout "
+            "that it knows in the label nvidia.com/mig.config, and the mixed strategy.",
+            "mig-strategy": "Under the MIG strategy {strategy}, the nodes of {owner} advertise {advertised}. Only "
+            "mixed gives {resource}.",
         },
     ),
     Rule(
@@ -356,7 +364,6 @@ _CLAIMS = (
         "The pod's resource claim needs {subject}, which does not exist.",
         {
             "refused": "The pod's resource claim needs {subject}, which is refused.",
-            "invalid": "The API server refuses a selector of {subject}, which the pod's resource claim needs: {cause}.",
             "error": "A selector of {subject} fails on a device, which stops the pod's resource claim: {cause}.",
         },
     ),

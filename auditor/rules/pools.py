@@ -90,7 +90,7 @@ RULES = (
         "info",
         "An object needs a feature gate",
         "NodeOverlay and StaticCapacity are off by default. With its gate off, the object is accepted and does "
-        "nothing. An object in the input is taken to have its gate on.",
+        "nothing. An object in the input is taken to have its gate on, unless Karpenter's Deployment says otherwise.",
         "Turn the gate on in Karpenter's settings.featureGates, or say --feature-gate NAME=false.",
         "{subject} works only with Karpenter's {gate} feature gate, which is off by default and is taken as on.",
         {"off": "{subject} does nothing, because the {gate} feature gate is off or not in this release."},

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
+from auditor.model import cel
 from auditor.model.dra import CelSelector, Claim, Device, DeviceClass, DeviceId, DeviceRequest, Devices
 from auditor.model.fact import Doubts, Fact
 from auditor.model.node import Node
@@ -14,7 +15,6 @@ from auditor.model.quantity import format_quantity
 from auditor.model.selectors import Expression, Labels, NodeTerm
 from auditor.model.settings import Settings
 from auditor.model.taints import untolerated
-from auditor.scheduling import cel
 from auditor.scheduling.device_search import (
     CounterId,
     DeviceSearch,
@@ -311,8 +311,9 @@ class DeviceAllocator:
 def _selector_fact(selector: CelSelector, trouble: cel.Trouble) -> Fact:
     if trouble.kind == "no-library":
         return Fact("claim-unknown", {}, selector.origin, case="no-library")
-    rule = "claim-unknown" if trouble.kind == "unsupported" else "claim-unresolved"
-    return Fact(rule, {"cause": trouble.cause}, selector.origin, selector.owner, trouble.kind)
+    # What does not compile here and was not refused when it was read has been accepted by an API server.
+    rule, case = ("claim-unresolved", "error") if trouble.kind == "error" else ("claim-unknown", "unsupported")
+    return Fact(rule, {"cause": trouble.cause}, selector.origin, selector.owner, case)
 
 
 def _published(selector: CelSelector, devices: Sequence[Device]) -> tuple[str, ...]:

@@ -6,8 +6,10 @@ import click
 import jsonschema
 import pytest
 from markdown_it import MarkdownIt
+from msgspec.structs import replace
 
 from auditor.output.check_formats import FORMATS, render
+from auditor.results.check import Skipped
 from auditor.results.runs import CheckRuns, Run
 from tests.conftest import ROOT
 from tests.output.check_results import finding, full, result, running, stuck
@@ -183,3 +185,17 @@ class TestHostileTextStaysText:
 
     def test_in_xml(self, outcome):
         assert not ElementTree.fromstring(render(outcome, "junit")).findall(".//script")
+
+
+def test_objects_of_kinds_that_are_not_read_share_one_line():
+    unread = [
+        Skipped(subject=f"{kind}/default/{name}", file="chart.yaml", message=f"The kind {kind} is not read.")
+        for kind in ("Service", "Role")
+        for name in "ab"
+    ]
+    outcome = replace(full(), skipped=(*unread, Skipped(subject="t.yaml", file="t.yaml", message="It is a template.")))
+    assert [line for line in text(outcome).splitlines() if line.startswith("skipped")] == [
+        "skipped  4 objects of kinds that are not read: Service and Role",
+        "skipped  t.yaml: It is a template.",
+    ]
+    assert "Role/default/b" in text(outcome, verbose=True)

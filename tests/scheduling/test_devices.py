@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from auditor.scheduling import cel
+from auditor.model import cel
 from tests.control_plane import control_plane, needs_control_plane, wait_until
 from tests.nodes.objects import among, app, check, daemon, flatten, manifest, node, node_class, pool
 
@@ -238,8 +238,16 @@ def test_what_the_api_server_refuses_is_invalid(name):
 
 
 @pytest.mark.parametrize("text", BAD_SELECTORS)
-def test_a_selector_that_does_not_compile_keeps_the_pod_pending(text):
-    check(SERVER, template(exactly(text)), claimant()).expect("pending", "[claim-unresolved]")
+def test_a_selector_that_does_not_compile_makes_its_object_invalid(text):
+    checked = check(SERVER, template(exactly(text)), claimant())
+    assert (checked.app.verdict, checked.result.invalid) == ("pending", ("ResourceClaimTemplate/default/claim",))
+    assert check(device_class(text)).result.invalid == ("DeviceClass/gpu",)
+
+
+def test_a_selector_that_a_cluster_has_stored_is_never_called_invalid():
+    stored = template(exactly("device.driver =="))
+    stored["metadata"]["uid"] = "1"
+    check(SERVER, stored, claimant()).expect("unknown", "could not be evaluated")
 
 
 def _bound_pods(plane, expected):

@@ -20,6 +20,7 @@ _AUTO_MODE_CLASS: Kind = ("eks.amazonaws.com", "NodeClass")
 _RETIRED = (("karpenter.sh", "Provisioner"), ("karpenter.sh", "Machine"), ("karpenter.k8s.aws", "AWSNodeTemplate"))
 KINDS = (_NODE_POOL, _OVERLAY, _EC2_NODE_CLASS, _AUTO_MODE_CLASS, *_RETIRED)
 
+_DISK_SIZES = (("ebs", "volumeSize"), ("ephemeralStorage", "size"))
 _READ_ON_THE_NODE = ("nvidia.com/", "feature.node.kubernetes.io/")
 
 
@@ -41,7 +42,8 @@ def read_node_pools(
     return tuple(pools)
 
 
-def read_node_classes(decoding: Decoding) -> dict[str, NodeClass]:
+def read_node_classes(decoding: Decoding, asks_for_disk: Callable[[], bool]) -> dict[str, NodeClass]:
+    """`asks_for_disk` tells whether any pod requests ephemeral storage."""
     entries = _current(decoding, _EC2_NODE_CLASS, _AUTO_MODE_CLASS)
     if not entries:
         return {}
@@ -51,7 +53,13 @@ def read_node_classes(decoding: Decoding) -> dict[str, NodeClass]:
     classes = (
         decoding.decode(each, readers[each.kind], decoding.settings.karpenter, each.replaces) for each in entries
     )
-    return {node_class.id: node_class for node_class in classes if node_class}
+    return {each.id: _without_disk_doubts(each, asks_for_disk) for each in classes if each}
+
+
+def _without_disk_doubts(node_class: NodeClass, asks_for_disk: Callable[[], bool]) -> NodeClass:
+    """A placeholder for the size of a disk is harmless while no pod asks for any of it."""
+    others = tuple(each for each in node_class.doubts if each.origin.path[-2:] not in _DISK_SIZES)
+    return node_class if others == node_class.doubts or asks_for_disk() else replace(node_class, doubts=others)
 
 
 def read_overlays(decoding: Decoding) -> tuple[NodeOverlay, ...]:

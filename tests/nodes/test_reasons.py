@@ -1,0 +1,83 @@
+"""That the reason names the setting at fault, where several could give the same empty node."""
+
+import pytest
+
+from tests.nodes.objects import (
+    CHART_AFFINITY,
+    DEDICATED,
+    TOLERATE_ALL,
+    app,
+    check,
+    config_map,
+    nfd,
+    node,
+    node_class,
+    operator,
+    overlay,
+    plugin,
+    pool,
+    sharing,
+)
+
+SLICE = "nvidia.com/mig-1g.5gb"
+
+
+def split(instance_type, layout):
+    nodes = pool(instance_type, labels={"nvidia.com/mig.config": layout} if layout else {})
+    return node_class(), nodes, overlay({SLICE: 7}), app({SLICE: 1})
+
+
+@pytest.mark.parametrize(
+    ("instance_type", "layout", "strategy", "words"),
+    [
+        ("g5.xlarge", "all-1g.5gb", "mixed", "a10g cards of NodePool/gpu have no MIG"),
+        ("p5.48xlarge", "all-1g.5gb", "mixed", "profiles are 1g.10gb, "),
+        ("p4d.24xlarge", None, "mixed", "Nothing splits"),
+        ("p4d.24xlarge", "our-own", "mixed", "a layout that it knows"),
+        ("p4d.24xlarge", "all-1g.5gb", "single", "Under the MIG strategy single"),
+        ("p4d.24xlarge", "all-2g.10gb", "mixed", "advertise nvidia.com/mig-2g.10gb"),
+    ],
+)
+def test_a_missing_mig_device_is_traced_to_the_card_the_layout_or_the_strategy(instance_type, layout, strategy, words):
+    check(split(instance_type, layout), operator(mig={"strategy": strategy})).expect("pending", words)
+
+
+def test_a_layout_of_the_users_own_is_unknown_while_its_config_map_may_be_elsewhere():
+    check(split("p4d.24xlarge", "our-own"), operator(mig={"strategy": "mixed"}), whole=False).expect("unknown")
+
+
+def test_a_profile_that_the_card_lacks_is_pending_whatever_plugin_is_assumed():
+    check(split("p5.48xlarge", "all-1g.5gb"), whole=False).expect("pending", "never give")
+
+
+def test_a_label_that_picks_no_config_is_named():
+    nodes = pool("g5.xlarge", labels={"nvidia.com/device-plugin.config": "halves"})
+    stack = operator(devicePlugin={"config": {"name": "slices"}}), config_map("slices", {"quarters": sharing()})
+    check(node_class(), nodes, stack, app()).expect("pending", "no key halves")
+
+
+def test_the_taint_that_keeps_nfd_off_comes_first_and_both_ways_in_are_offered():
+    chart = plugin(affinity=CHART_AFFINITY, tolerations=[TOLERATE_ALL])
+    worker = nfd({"sources": {"pci": {"deviceLabelFields": ["vendor"]}}})
+    found = check(node_class(), pool("g5.xlarge", taints=[DEDICATED]), chart, worker, app(), fixes=True).app
+    assert "(NFD) worker" in found.reasons[0].message
+    assert [(fix.message.split()[0], fix.verdict_after) for fix in found.fixes] == [
+        ("Let", "schedulable"),
+        ("Set", "schedulable"),
+    ]
+    assert "nvidia-device-plugin runs there" in found.fixes[1].message
+
+
+def test_a_node_that_is_not_ready_is_not_a_matter_of_tolerations():
+    server = node()
+    server["status"]["conditions"][0]["status"] = "False"
+    checked = check(server, app({}, tolerations=[]), fixes=True).expect("pending", "not Ready")
+    assert "tolerat" not in checked.app.fixes[0].message
+
+
+@pytest.mark.parametrize(
+    ("limits", "verdict"), [({"cpu": 1}, "schedulable"), ({"ephemeral-storage": "1Gi"}, "unknown")]
+)
+def test_a_placeholder_for_a_disk_matters_only_once_a_pod_asks_for_storage(limits, verdict):
+    disk = {"deviceName": "/dev/xvda", "ebs": {"volumeSize": "${DISK}"}}
+    check(node_class(blockDeviceMappings=[disk]), pool("m5.large"), app(limits)).expect(verdict)
