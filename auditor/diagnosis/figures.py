@@ -9,6 +9,7 @@ from auditor.model.fact import Fact
 from auditor.model.origin import Origin
 from auditor.model.pod import Pod
 from auditor.model.quantity import MIB, Amount, parse_quantity
+from auditor.nodes.auto_mode import is_built_in
 from auditor.nodes.pools import PoolView
 
 _RULE = "insufficient-resource"
@@ -26,6 +27,8 @@ def how_requested(pod: Pod, resource: str) -> Fact | None:
         written = parse_quantity(origin.value)
     except ValueError:
         return None
+    if resource == "cpu" and str(origin.value).endswith("M"):
+        return phrase(_RULE, "mega")
     if written != pod.requests[resource]:
         return phrase(_RULE, "sum")
     if origin.document.data.get("kind") == "LimitRange":
@@ -57,6 +60,8 @@ def why_none(view: PoolView, resource: str, types: int) -> Fact | str:
         return phrase(_RULE, "estimate", resource=resource)
     if resource == keys.NEURON_CORE and view.classes.settings.karpenter < (1, 1):
         return phrase(_RULE, "release")
+    if is_built_in(view.pool) and keys.is_accelerator(resource):
+        return phrase(_RULE, "built-in")
     others = [name for name in keys.ACCELERATORS if view.capacity(name).largest(types)]
     instead = phrase(_RULE, "other-device", resources=others) if others and keys.is_accelerator(resource) else ""
     return next(_overlaid(view, resource, lowest(types)), instead)

@@ -52,7 +52,9 @@ def _undefined(view: PoolView, expression: Expression, hints: bool) -> Fact:
     details: dict[str, object] = {"expression": expression, "hint": ""}
     case = ""
     other = view.classes.prefix + key.partition("/")[2]
-    if key.startswith((keys.AWS, keys.AUTO_MODE)) and other in view.classes.well_known:
+    if is_of_volume(expression) and (document := expression.origin.document):
+        case, details["kind"] = "volume", document.data["kind"]
+    elif key.startswith((keys.AWS, keys.AUTO_MODE)) and other in view.classes.well_known:
         case, details["other"] = "auto-mode" if pool.auto_mode else "karpenter", other
     elif setter := label_setter(key):
         case, details["setter"] = "after-boot", setter

@@ -124,7 +124,8 @@ class Doctor:
             if cause := group_cause(simulation, group, pod):
                 yield cause
         for name, facts in simulation.supply.unusable.items():
-            yield Cause(facts, Distance.UNUSABLE, name)
+            of_class = [each for each in simulation.cluster.refused if each.subject == facts[0].details.get("class")]
+            yield Cause((*facts, *of_class[:1]), Distance.UNUSABLE, name)
         refused = {
             fact.subject: fact for fact in simulation.cluster.refused[::-1] if fact.subject.startswith(_POOL_KINDS)
         }

@@ -14,6 +14,7 @@ _BY_CASE = {
     ("insufficient-resource", "none"): "Allow a type that has the resource, or add a NodePool of such types.",
     ("insufficient-resource", ""): "Allow a larger type, or split the work among smaller pods.",
     ("insufficient-resource", "late"): "Allow only larger types, or set the DaemonSet's label on the NodePool.",
+    ("label-undefined", "volume"): "Use a StorageClass that is meant for these nodes.",
     ("label-undefined", "nodes"): "Label the nodes, or correct the selector.",
     ("overlay-unconfirmed", "overstated"): "Narrow the overlay's requirements, or declare what the nodes have.",
     ("limit-reached", "static"): "Raise its replicas, or add a NodePool that launches for pods.",

@@ -15,12 +15,13 @@ Step = tuple[tuple[Address, Edit], ...]
 """Edits that are made together, in a form that can be made again on another draft."""
 
 
-def _origin(edit: Edit) -> Origin:
+def origin_of(edit: Edit) -> Origin:
+    """Where the edit is made."""
     return edit.beside if isinstance(edit, AddDocument) else edit.origin
 
 
 def _moved(edit: Edit, document: Document | None) -> Edit:
-    origin = Origin(document, _origin(edit).path)
+    origin = Origin(document, origin_of(edit).path)
     return replace(edit, beside=origin) if isinstance(edit, AddDocument) else replace(edit, origin=origin)
 
 
@@ -30,6 +31,8 @@ def step_identity(step: Step) -> Hashable:
 
 
 class Draft:
+    """The documents after some steps, with no text behind them."""
+
     def __init__(self, documents: Sequence[Document], steps: tuple[Step, ...] = ()) -> None:
         self.documents = documents
         self.steps = steps
@@ -50,7 +53,7 @@ class Draft:
     def step(self, edits: Iterable[Edit]) -> Step | None:
         """None if an edit is to something that the input does not hold, such as an assumed class."""
         try:
-            return tuple((self._addresses[_origin(edit).document], edit) for edit in edits)
+            return tuple((self._addresses[origin_of(edit).document], edit) for edit in edits)
         except KeyError:
             return None
 
@@ -66,7 +69,7 @@ class Draft:
         if edits is None:
             return None
         documents = list(self.documents)
-        for document in dict.fromkeys(_origin(edit).document for edit in edits if not isinstance(edit, AddDocument)):
+        for document in dict.fromkeys(origin_of(edit).document for edit in edits if not isinstance(edit, AddDocument)):
             own = [edit for edit in edits if not isinstance(edit, AddDocument) and edit.origin.document is document]
             if document is None or (data := edited_data(document.data, own)) is None:
                 return None

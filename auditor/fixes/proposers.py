@@ -1,7 +1,9 @@
 """Which edits are worth trying against each rule."""
 
 from auditor.fixes import classes, overlays, plugins, pods, pools, refusals, widening
+from auditor.fixes.drafts import origin_of
 from auditor.fixes.proposal import Proposal, Proposer, Stuck
+from auditor.nodes.auto_mode import is_built_in
 
 PROPOSERS: dict[str, tuple[Proposer, ...]] = {
     "gpu-count-zero": (overlays.declare_resource, widening.widen_pool),
@@ -50,4 +52,8 @@ def proposals(stuck: Stuck) -> list[Proposal]:
     """Against the main obstacle of a cause, the least intrusive first."""
     fact = stuck.cause.facts[0]
     found = [proposal for propose in PROPOSERS.get(fact.rule, ()) for proposal in propose(stuck, fact)]
-    return sorted((each for each in found if each.edits), key=lambda proposal: proposal.intrusion)
+    fixed = [pool.origin.document for pool in stuck.simulation.cluster.node_pools if is_built_in(pool)]
+    possible = (
+        each for each in found if each.edits and not any(origin_of(edit).document in fixed for edit in each.edits)
+    )
+    return sorted(possible, key=lambda proposal: proposal.intrusion)

@@ -1,6 +1,7 @@
 """Which instance types EKS Auto Mode launches. AWS publishes this only as a list."""
 
 from auditor.model.instance import InstanceType
+from auditor.model.karpenter import NodePool
 
 LISTED_IN = 2026
 
@@ -24,6 +25,11 @@ _FAMILIES = {
     "hpc": "8a",
 }
 _SUPPORTED = frozenset(category + rest for category, endings in _FAMILIES.items() for rest in endings.split())
+
+
+def is_built_in(pool: NodePool) -> bool:
+    """Whether it is one of the two NodePools that Auto Mode makes, and that cannot be edited."""
+    return pool.auto_mode and pool.name in ("general-purpose", "system")
 
 
 def auto_mode_launches(instance: InstanceType) -> bool:

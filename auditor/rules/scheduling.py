@@ -46,6 +46,8 @@ RULES = (
             "{other} instead.",
             "karpenter": "The pod asks for {expression}, which only Auto Mode nodes have. Those of {subject} have "
             "{other} instead.",
+            "volume": "By its {kind}, its volume can be used only where {expression} holds, and {subject} does not "
+            "set that label.",
             "only-auto": "The pod asks for {expression}, which only the nodes of EKS Auto Mode have. {subject} is not "
             "in Auto Mode.",
             "node-group": "The pod asks for {expression}, which only the nodes of a node group have. {subject} does "
@@ -156,6 +158,8 @@ RULES = (
             "real one is usually smaller.",
             "largest": " No type in {region} has that much.",
             "other-device": " Their devices are counted as {resources}.",
+            "built-in": " The built-in NodePools of EKS Auto Mode have no accelerators, and cannot be edited.",
+            "mega": " M is a million; a thousandth is m.",
             "release": " Karpenter counts it from release 1.1 on.",
             "raid0": " With instanceStorePolicy: RAID0, pod storage is the type's local disks, whatever the volume.",
             "no-disks": " It has no local disks for RAID0, so pod storage is the {size} volume {device} of "

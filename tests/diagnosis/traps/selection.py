@@ -24,6 +24,8 @@ from tests.clusters import (
 from tests.diagnosis.traps.parts import BOTH, CPU, M5, WHOLE, Trap, beside, renamed, selecting
 from tests.nodes.objects import DEDICATED, GPU, among
 
+COMPUTE = "eks.amazonaws.com/compute-type"
+
 # fmt: off
 TRAPS = {
     "nothing to run on": Trap(
@@ -43,7 +45,7 @@ TRAPS = {
         options=WHOLE),
     "a refused class": Trap(
         "node-class-unusable", beside(M5, app(CPU)), node_class(instanceProfile="node"), node_class(),
-        ("EC2NodeClass/gpu, which is refused",), "name: gpu", ("Keep role and remove instanceProfile",)),
+        ("which is refused", "instanceProfile"), "name: gpu", ("Keep role and remove instanceProfile",)),
     "a missing RuntimeClass": Trap(
         "pod-refused", lambda name: [server(), app(runtimeClassName=name)], "nvidia", None,
         ("no RuntimeClass called nvidia",), "runtimeClassName", ("Add the RuntimeClass nvidia",), options=WHOLE),
@@ -82,6 +84,10 @@ TRAPS = {
         "label-undefined",
         lambda auto: [pool(auto_mode=auto), app(nodeSelector={"eks.amazonaws.com/compute-type": "auto"})], False, True,
         ("NodePool/gpu is not in Auto Mode",), "eks.amazonaws.com/compute-type", ("Remove the condition",)),
+    "a volume for Auto Mode": Trap(
+        "label-undefined",
+        lambda auto: [pool(auto_mode=auto), bound_volume(among(COMPUTE, "auto")), app(volumes=MOUNT)],
+        False, True, ("By its PersistentVolume, its volume can be used only where",), "- auto"),
     "a node group's label": Trap(
         "label-undefined", selecting("eks.amazonaws.com/nodegroup", pool()), "gpu", None,
         ("only the nodes of a node group have",), "eks.amazonaws.com/nodegroup", ("Remove the condition",)),

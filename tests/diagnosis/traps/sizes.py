@@ -56,6 +56,11 @@ TRAPS = {
     "more GPUs than any type has": Trap(
         "insufficient-resource", asking(GPU, pool(families("g5"))), 64, 8,
         ("get is 8, on g5.48xlarge", "No type in us-east-1 has that much"), GPU),
+    "a million for a thousandth": Trap(
+        "insufficient-resource", asking("cpu", M5), "500M", "500m", ("a thousandth is m",), "cpu: 500M"),
+    "a built-in pool of Auto Mode": Trap(
+        "insufficient-resource", beside(pool(types("m5.large"), name="general-purpose", auto_mode=True), app()), [],
+        pool(auto_mode=True), ("built-in NodePools of EKS Auto Mode have no accelerators",), GPU),
     "the default disk": Trap(
         "insufficient-resource", asking(DISK, pool(), node_class()), "50Gi", "16Gi",
         ("get is 17Gi", "the 20Gi volume /dev/xvda of EC2NodeClass/gpu"), DISK,
