@@ -132,7 +132,9 @@ def check_floors(scratch, clone, wheel):
     # The tests import the clone, and their subprocesses must too.
     environment.install("--editable", clone, *floors, *for_tests)
     assert environment.claimant()["verdict"] == "schedulable"
-    tested = run(environment.bin / "pytest", "--quiet", "--numprocesses=auto", "--tb=short", cwd=clone)
+    tested = run(
+        environment.bin / "pytest", "--quiet", "--numprocesses=auto", "--tb=short", "--all-rules-fire", cwd=clone
+    )
     print(f"ok: {environment.name} with {' '.join(floors)}: {tested.splitlines()[-1]}")
 
 

@@ -67,8 +67,8 @@ def test_prices_and_quotas_that_cannot_be_had_are_unknown_and_fail_nothing(aws, 
     region = auditor.load_catalog(tmp_path / "s.json").region(TOKYO)
     assert (result.exit_code, region.prices, region.quotas) == (0, {}, {})
     assert region.spot_prices
-    assert "warning: ap-northeast-1, us-west-2: on-demand prices are unknown" in result.stderr
-    assert "warning: ap-northeast-1, us-west-2: quotas are unknown" in result.stderr
+    assert "warning: ap-northeast-1 and us-west-2: on-demand prices are unknown" in result.stderr
+    assert "warning: ap-northeast-1 and us-west-2: quotas are unknown" in result.stderr
 
 
 def test_use_counts_instances_and_our_own_unused_reservations(serve):

@@ -253,6 +253,7 @@ def test_placeholders_in_names_images_and_labels_are_harmless():
 def test_the_do_not_evict_annotation_is_reported():
     (finding,) = read(pod(annotations={"karpenter.sh/do-not-evict": "true"})).findings
     assert (finding.rule, finding.origin.value) == ("retired-annotation", "true")
+    assert "annotated karpenter.sh/do-not-evict" in said([finding])
 
 
 def test_a_daemon_set_has_three_views():

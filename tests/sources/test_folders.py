@@ -129,6 +129,7 @@ def test_a_kustomize_patch_is_not_taken_for_an_object(repository):
     assert files_of(inputs) == ["base/a.yaml"]
     assert "kustomize build prod" in skipped(inputs)["prod/patches/p.yaml"]
     assert [(fact.rule, fact.subject) for fact in inputs.findings] == [("unrendered-input", "prod/kustomization.yaml")]
+    assert "kustomize build prod" in word(inputs.findings[0])
     with pytest.raises(AuditorError, match="kustomize build prod"):
         read_inputs(["prod/patches/p.yaml"])
 
