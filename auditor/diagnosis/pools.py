@@ -74,7 +74,9 @@ class PoolDoctor:
         if thorough or not facts:
             typed = tuple(each for each in about_types(view, expressions) if key_of(each) not in clashing)
             on_types = self._type_obstacles(template, typed)
-            facts += on_types
+            # EKS tolerates a taint by the name of a resource, so a misspelt name may be what brings the taint in.
+            unknown_first = on_types and on_types[0].rule == "resource-unknown"
+            facts = on_types + facts if unknown_first else facts + on_types
             distance += hardware * bool(on_types)
         elif hardware is Distance.WRONG_HARDWARE:
             distance += hardware

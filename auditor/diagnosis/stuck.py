@@ -14,6 +14,7 @@ from auditor.model.bits import mask_of
 from auditor.model.fact import Fact
 from auditor.model.node import Node
 from auditor.model.pod import Pod
+from auditor.model.taints import untolerated
 from auditor.nodes.pools import PoolView
 from auditor.prediction.outcome import Run
 from auditor.prediction.state import Demand, Started
@@ -62,8 +63,7 @@ class Doctor:
         """Karpenter has done what it thinks is needed, and the pod waits all the same."""
         simulation, pod = self._simulation, demand.pod
         if demand.failure and demand.parked:
-            pool = demand.failure.subject.removeprefix("NodePool/")
-            yield Cause((demand.failure,), Distance.LAUNCHED, pool if pool in simulation.supply.views else None)
+            yield Cause((demand.failure,), Distance.LAUNCHED, self._failing_pool(demand.failure, pod))
         for started in demand.wasted[-1:]:
             facts = boot_faults(pod, started.build, started.source)
             if not facts and demand.parked and started.host:
@@ -83,6 +83,16 @@ class Doctor:
                 case = "registers" if resource else "waits"
                 waits = Fact("node-launched-for-nothing", {"resource": resource}, origin, subject, case)
                 yield Cause((*cause.facts, waits), Distance.LAUNCHED, host.labels.get(keys.NODEPOOL))
+
+    def _failing_pool(self, failure: Fact, pod: Pod) -> str | None:
+        """The NodePool that a failed launch is about, or the first of its class that Karpenter would try."""
+        for template in self._run.candidates.planner.templates:
+            pool = template.pool
+            of_class = pool.node_class == failure.subject and not untolerated(pool.taints, pod.placement.tolerations)
+            unimaged = template.start.types & template.holding(pod) & ~self._simulation.builder.imaged(template.view)
+            if pool.id == failure.subject or (of_class and unimaged):
+                return pool.name
+        return None
 
     def _pools(self, demand: Demand) -> Iterator[Cause]:
         simulation, planner = self._simulation, self._run.candidates.planner

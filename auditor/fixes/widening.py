@@ -3,23 +3,27 @@
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
+from msgspec.structs import replace
+
 from auditor.diagnosis.conflicts import about_types
 from auditor.fixes.expressions import admitting
 from auditor.fixes.proposal import Intrusion, Proposal, Stuck
 from auditor.model import keys
 from auditor.model.bits import lowest, union
 from auditor.model.fact import Fact
+from auditor.model.pod import Pod
 from auditor.model.requirements import key_of, merge, requirement_of
 from auditor.model.selectors import Expression, Selector
 from auditor.nodes.labels import type_labels
 from auditor.nodes.pools import PoolView
+from auditor.scheduling.templates import Template
 from auditor.words import enumerate_briefly
 
 _MOST_CHANGED = 3
 _MOST_REQUIREMENTS = 12
 
 
-def widen_pool(stuck: Stuck, _: Fact) -> Iterator[Proposal]:
+def widen_pool(stuck: Stuck, fact: Fact) -> Iterator[Proposal]:
     """One proposal for each of the smallest sets of requirements that stand in the way."""
     pool = stuck.cause.nodepool
     template = next((each for each in stuck.simulation.planner.templates if each.pool.name == pool), None)
@@ -31,7 +35,9 @@ def widen_pool(stuck: Stuck, _: Fact) -> Iterator[Proposal]:
     fixed = about_types(view, view.pool.labels) + of_pod
     intended = view.classes.suiting(merge(own))
     wanted = (
-        template.holding(stuck.pod) & stuck.simulation.builder.imaged(view) & _same_processor(view, intended, of_pod)
+        _holding(template, stuck.pod, fact)
+        & stuck.simulation.builder.imaged(view)
+        & _same_processor(view, intended, of_pod)
     )
     for size in range(1, _MOST_CHANGED + 1):
         found = []
@@ -43,6 +49,13 @@ def widen_pool(stuck: Stuck, _: Fact) -> Iterator[Proposal]:
             for (_rank, index), changed, kept in sorted(found, key=lambda option: option[0])[:2]:
                 yield _proposal(view, index, changed, kept, intended)
             return
+
+
+def _holding(template: Template, pod: Pod, fact: Fact) -> int:
+    """The types with room for the pod. A volume that is too small on all of them is left to a further step."""
+    if (types := template.holding(pod)) or fact.details.get("resource") == keys.STORAGE:
+        return types
+    return template.holding(replace(pod, requests={**pod.requests, keys.STORAGE: 0}))
 
 
 def _same_processor(view: PoolView, intended: int, of_pod: Selector) -> int:

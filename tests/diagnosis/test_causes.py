@@ -5,7 +5,22 @@ import re
 import pytest
 
 from auditor.rules import pools, scheduling
-from tests.clusters import AWS, POOL, ZONE, agent, app, check, families, pool, requiring, server, spread, types, zones
+from tests.clusters import (
+    AWS,
+    POOL,
+    ZONE,
+    agent,
+    app,
+    check,
+    families,
+    node_class,
+    pool,
+    requiring,
+    server,
+    spread,
+    types,
+    zones,
+)
 from tests.diagnosis.remarks import REMARKS, made
 from tests.diagnosis.soundness import flaws, messages
 from tests.diagnosis.traps import TRAPS, sprung
@@ -104,6 +119,12 @@ def test_each_template_of_a_workload_leads_with_its_own_cause():
 def test_a_pool_that_explains_a_stuck_workload_is_not_also_a_finding():
     assert "gpu-count-zero" not in check(pool(families("g6f")), app()).findings
     assert "gpu-count-zero" in check(pool(families("g6f")), app(CPU)).findings
+
+
+def test_a_launch_that_finds_no_image_is_put_down_to_its_pool_and_no_other_is_tried():
+    pools = [pool(types("g5g.xlarge"), weight=9), pool(name="other")]
+    checked = check(pools, node_class("al2@latest"), app(), kubernetes_version="1.32").expect("pending", "no AMI")
+    assert (checked.app.reasons[0].nodepool, "gpu-pool-unusable" in checked.findings) == ("gpu", False)
 
 
 def test_narrowing_counts_the_types_after_each_constraint():

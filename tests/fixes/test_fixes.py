@@ -17,6 +17,7 @@ from tests.clusters import (
     as_yaml,
     check,
     families,
+    node_class,
     node_group,
     patched,
     pool,
@@ -77,6 +78,19 @@ def test_a_fix_goes_on_until_the_pod_runs():
     assert offered(checked)[0] == (
         "Let Deployment/default/app tolerate dedicated=ml:NoSchedule. Also allow type g5.12xlarge in NodePool/gpu. "
         "Raise the nvidia.com/gpu limit of NodePool/gpu to 8."
+    )
+
+
+def test_a_misspelt_resource_is_mended_without_the_toleration_that_its_right_name_brings():
+    checked = fixed(pool(taints=[GPU_TAINT]), app({GPU + "s": 1}))
+    assert checked.app.reasons[0].rule == "resource-unknown"
+    assert offered(checked) == [f"Request {GPU} in place of {GPU}s."]
+
+
+def test_a_pool_is_widened_though_its_disk_must_grow_too():
+    (message,) = offered(fixed(pool(), node_class(), app({GPU: 4, "ephemeral-storage": "5000Gi"})))
+    assert (
+        message == "Also allow type g5.12xlarge in NodePool/gpu. Give EC2NodeClass/gpu a 5560Gi volume for pod storage."
     )
 
 
