@@ -99,20 +99,26 @@ class Counts:
 
     def total(self, mask: int) -> int:
         """The sum of the counts of these members."""
-        result = 0
-        for layer in self.layers:
-            shared = layer & mask
-            if not shared:
-                break
-            result += shared.bit_count()
+        layers, result, depth = self.layers, 0, 0
+        while depth < len(layers) and (mask := layers[depth] & mask):
+            end = depth + 1
+            if end < len(layers) and layers[end] & mask == mask:
+                # Full nodes hold hundreds of pods each, so a run of layers that hold them all is skipped in one step.
+                end = self._first_without(mask, end)
+            result += mask.bit_count() * (end - depth)
+            depth = end
         return result
+
+    def _first_without(self, mask: int, start: int = 0) -> int:
+        """The first layer that lacks one of these members."""
+        return bisect_left(self.layers, True, start, key=lambda layer: layer & mask != mask)
 
     def least(self, mask: int) -> int:
         """The lowest count among these members."""
-        return next((depth for depth, layer in enumerate(self.layers) if mask & ~layer), len(self.layers))
+        return self._first_without(mask)
 
     def _count(self, bit: int) -> int:
         layers = self.layers
         if not layers or not layers[0] & bit:
             return 0
-        return bisect_left(layers, True, key=lambda layer: not layer & bit)
+        return self._first_without(bit)
