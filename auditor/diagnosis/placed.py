@@ -22,6 +22,9 @@ _SURELY_FREE = 0.995
 def placed_findings(run: Run, demand: Demand) -> Iterator[Fact]:
     """The assumptions behind its nodes, what will go wrong once it runs, and other picks that would not work."""
     simulation, pod = run.simulation, demand.pod
+    for volume in pod.placement.volumes:
+        if volume.single_node and (count := len(set(demand.hosts))) > 1:
+            yield Fact("volume-multi-attach", {"claim": volume.claim, "nodes": count}, volume.origin, demand.id)
     if not pod.claims and not any("/" in resource for resource in pod.requests):
         return
     backgrounds = [simulation.world.background[host] for host in demand.hosts] + demand.wasted

@@ -32,6 +32,7 @@ _BY_CASE = {
     ): "See the node's conditions. A hybrid node needs a CNI to be Ready.",
     ("plugin-kept-off", "opt-out"): "Remove the label.",
     ("plugin-kept-off", "refused"): "Create what the plugin's pods name, or exempt them from the policy.",
+    ("node-never-joins", "family"): "Set amiFamily to the image's own.",
     ("node-never-joins", "user-data"): "Correct the TOML.",
     ("node-software-unknown", ""): "Select the image by an alias or its name, or add the object with its status.",
     ("resource-renamed", "mig-card"): "Use a family whose cards have MIG, or share these by time-slicing.",

@@ -33,7 +33,7 @@ def let_plugin_in(stuck: Stuck, fact: Fact) -> Iterator[Proposal]:
 
 
 def _tolerate(stuck: Stuck, fact: Fact, taint: Taint) -> Iterator[Proposal]:
-    tolerations = fact.origin.at("tolerations")
+    tolerations = fact.origin
     of_operator = fact.subject.startswith("ClusterPolicy/")
     if of_operator and fact.case == "nfd-taint":
         # The operator's NFD is set up in its Helm values, which are no part of the input.

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from auditor.manifests.ids import mapping_at, maps_in, name_of, namespace_of, object_id, text_in
+from auditor.manifests.ids import is_stored, mapping_at, maps_in, name_of, namespace_of, object_id, text_in
 from auditor.manifests.plugin_config import DEFAULT_PCI_FIELDS, files_of, mig_layouts, pci_fields, plugin_config
 from auditor.model.gpu_stack import ConfigSource, Part, Role
 from auditor.model.origin import Document, Origin
@@ -114,7 +114,7 @@ class DaemonReader:
             fields["for_nvidia"] = "nvidia" in container.repository or container.image == "k8s-dra-driver-gpu"
         elif role == "vpc-cni":
             fields["pod_eni"] = container.env.get("ENABLE_POD_ENI", "false").lower() not in ("false", "0", "f")
-        return Part(role, object_id(self._document), self._origin, **fields)
+        return Part(role, object_id(self._document), self._origin, stored=is_stored(self._document), **fields)
 
     def _config_maps(self) -> dict[str, tuple[str, dict[str, Any], Origin]]:
         """By volume name: the ConfigMap's id, how it is projected, and where."""

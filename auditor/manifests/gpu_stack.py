@@ -10,7 +10,7 @@ from auditor.manifests.plugin_config import MIG_STRATEGIES, mig_layouts
 from auditor.manifests.selectors import tolerations
 from auditor.model import keys
 from auditor.model.fact import Fact
-from auditor.model.gpu_stack import DEPLOY, NFD, OPERANDS, ConfigSource, GpuStack, Operator, Part, Role
+from auditor.model.gpu_stack import DEPLOY, NFD, OPERANDS, WORKLOAD_LABEL, ConfigSource, GpuStack, Operator, Part, Role
 from auditor.model.origin import Document
 from auditor.model.pod import Placement
 from auditor.model.selectors import Expression
@@ -31,6 +31,7 @@ _SECTIONS: dict[Role, str] = {
     "driver": "driver",
     "toolkit": "toolkit",
 }
+_FOR_MACHINES = ("vm-passthrough", "vm-vgpu")
 _GPU_TOLERATION = Toleration(keys.NVIDIA_GPU, "Exists", effect="NoSchedule")
 _CONTROL_PLANE = Toleration("node-role.kubernetes.io/control-plane", effect="NoSchedule")
 
@@ -48,6 +49,15 @@ def _operator_config(config: Field, config_maps: dict[str, Document]) -> ConfigS
     document = _named(config_maps, name)
     label = object_id(document) if document else f"ConfigMap {name}"
     return config_source(label, document, config["name"].origin, default=config["default"].text(), fallbacks=("empty",))
+
+
+def _for_containers(sandbox: Field) -> tuple[Expression, ...]:
+    """With sandboxes on, a node that is meant for virtual machines gets other operands."""
+    if not sandbox["enabled"].flag():
+        return ()
+    if sandbox["defaultWorkload"].text() in _FOR_MACHINES:
+        return (Expression(WORKLOAD_LABEL, "In", ("container",)),)
+    return (Expression(WORKLOAD_LABEL, "NotIn", _FOR_MACHINES),)
 
 
 def _operands(spec: Field, config_maps: dict[str, Document]) -> Iterator[Part]:
@@ -73,8 +83,9 @@ def _operands(spec: Field, config_maps: dict[str, Document]) -> Iterator[Part]:
         elif role == "driver":
             version = section["version"].value
             fields, origin = {"version": "" if version is None else str(version)}, section.origin
-        selector = (Expression(DEPLOY + OPERANDS[role], "In", ("true",)),)
-        yield Part(role, spec.reading.subject, origin, Placement(selector, tolerations=tolerated), **fields)
+        selector = (Expression(DEPLOY + OPERANDS[role], "In", ("true",)), *_for_containers(spec["sandboxWorkloads"]))
+        reach = Placement(selector, tolerations=tolerated)
+        yield Part(role, spec.reading.subject, origin, reach, stored=spec.reading.stored, **fields)
 
 
 def _runtime_classes(spec: Field) -> frozenset[str]:
@@ -117,5 +128,5 @@ def read_gpu_stack(documents: Sequence[Document], settings: Settings) -> tuple[G
             operator = Operator(root.reading.subject, root.origin, tuple(root.reading.doubts))
     if operator and not any(part.role == "nfd" for part in parts):
         reach = Placement(tolerations=(_GPU_TOLERATION, _CONTROL_PLANE))
-        parts.append(Part("nfd", operator.id, operator.origin, reach, pci_fields=("vendor",)))
+        parts.append(Part("nfd", operator.id, operator.origin, reach, pci_fields=("vendor",), stored=True))
     return GpuStack(tuple(parts), operator, runtime_classes, rule_labels), facts

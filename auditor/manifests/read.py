@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 
+from msgspec.structs import replace
+
 from auditor.errors import AuditorError
 from auditor.manifests import nodes as node_kinds
 from auditor.manifests import quotas, reports, scalers
@@ -10,6 +12,7 @@ from auditor.manifests.add_ons import AddOns, read_add_ons
 from auditor.manifests.census import Census
 from auditor.manifests.daemon_sets import daemon_set
 from auditor.manifests.decoding import Decoding, distinct
+from auditor.manifests.eksctl_extras import cluster_configs, with_built_ins, with_fargate_doubts
 from auditor.manifests.fields import Field
 from auditor.manifests.ids import Kind
 from auditor.manifests.karpenter import read as karpenter
@@ -20,11 +23,13 @@ from auditor.manifests.objects import Entry, Objects, line_of
 from auditor.manifests.pods import policies as policy_kinds
 from auditor.manifests.pods.template import Template
 from auditor.manifests.replacement import as_applied
+from auditor.manifests.stated import runs_karpenter
 from auditor.manifests.workloads import Assembly
 from auditor.model import keys
 from auditor.model.cluster import Cluster
 from auditor.model.fact import Fact
 from auditor.model.karpenter import NodeOverlay, NodePool
+from auditor.model.node import Node
 from auditor.model.origin import Document, Origin
 from auditor.model.pod import DaemonSet, Pod, Workload
 from auditor.model.settings import Settings
@@ -58,16 +63,22 @@ def read_cluster(
     documents that have not changed. Raises AuditorError for two objects with one id, and for too many pods.
     """
     memo = memo or Memo(filling=False)
-    decoding = Decoding(Objects(documents), settings, unread_kinds, memo)
+    configs = cluster_configs(documents)
+    decoding = Decoding(Objects(with_built_ins(documents, configs)), settings, unread_kinds, memo)
     nodes = node_kinds.read_nodes(decoding)
     add_ons = read_add_ons(decoding)
     eks = node_kinds.is_eks(nodes)
     shipped = node_kinds.shipped_runtime_classes(nodes) | add_ons.gpu_stack.runtime_classes
     policies = policy_kinds.read_policies(decoding, eks, shipped, _namespaces_in_use(decoding.objects))
     census = Census(decoding, policies)
+    if not all(part.stored for part in add_ons.gpu_stack.parts):
+        nodes = _with_daemons(nodes, census)
+    if not nodes and not add_ons.node_groups:
+        _leave_out_karpenter(decoding, census)
     reported = reports.Reports(decoding.objects)
     assembly = Assembly(decoding, policies, census, reported)
     workloads, daemon_sets = _assemble(decoding, census, assembly, add_ons)
+    workloads = [with_fargate_doubts(each, configs) for each in workloads] if configs else workloads
     names = {node.name for node in nodes}
     bound_pods = [pod for pods in census.bound.values() for pod in pods]
     workloads = quotas.apply_quotas(decoding, workloads, assembly.admitted, bound_pods)
@@ -101,6 +112,22 @@ def read_cluster(
         hidden_load=tuple(decoding.hidden_load),
         unread_kinds=unread_kinds,
     )
+
+
+def _with_daemons(nodes: tuple[Node, ...], census: Census) -> tuple[Node, ...]:
+    """Notes whose pods each node has, before a manifest replaces them."""
+    found: dict[str, list[str]] = {}
+    for owner, pods in census.bound.items():
+        for pod in pods if owner.startswith("DaemonSet/") else ():
+            found.setdefault(pod.node, []).append(owner)
+    return tuple(replace(node, daemons=frozenset(found[node.name])) if node.name in found else node for node in nodes)
+
+
+def _leave_out_karpenter(decoding: Decoding, census: Census) -> None:
+    """It is taken to run, and needs nodes that no NodePool gives."""
+    for entry in decoding.objects.of(DEPLOYMENT):
+        if runs_karpenter(entry.document) and census.blueprints.pop(entry.id, None):
+            decoding.skipped.append(Fact("object-not-read", {}, Origin(entry.document), entry.id, "karpenter"))
 
 
 def _namespaces_in_use(objects: Objects) -> frozenset[str]:

@@ -34,8 +34,7 @@ def stated_settings(documents: Sequence[Document]) -> Stated:
     for document in documents:
         kind = document.data.get("kind")
         if kind == "Deployment":
-            containers = maps_in(mapping_at(document.data, "spec", "template", "spec").get("containers"))
-            controllers += [(is_stored(document), each) for each in containers if _is_controller(each)]
+            controllers += [(is_stored(document), each) for each in _controllers(document)]
         elif kind == "Node" and is_stored(document):
             kubelet = _KUBELET.match(text_in(mapping_at(document.data, "status", "nodeInfo"), "kubeletVersion"))
             minors |= {int(kubelet[1])} if kubelet else set()
@@ -50,6 +49,16 @@ def stated_settings(documents: Sequence[Document]) -> Stated:
     return Stated(
         release[1] if release else None, kubernetes, _gates(environment.get("FEATURE_GATES", "")), environment
     )
+
+
+def runs_karpenter(deployment: Document) -> bool:
+    """Whether the Deployment is Karpenter's own."""
+    return bool(_controllers(deployment))
+
+
+def _controllers(deployment: Document) -> list[dict[str, Any]]:
+    containers = maps_in(mapping_at(deployment.data, "spec", "template", "spec").get("containers"))
+    return list(filter(_is_controller, containers))
 
 
 def _is_controller(container: dict[str, Any]) -> bool:

@@ -15,6 +15,7 @@ Role = Literal[
 """The first six are device plugins."""
 
 NFD = "feature.node.kubernetes.io/"
+WORKLOAD_LABEL = "nvidia.com/gpu.workload.config"
 DEPLOY = "nvidia.com/gpu.deploy."
 OPERANDS: dict[Role, str] = {
     "nvidia": "device-plugin",
@@ -101,6 +102,8 @@ class Part(Struct, frozen=True, eq=False):
     """Whether a DRA driver is NVIDIA's, which publishes nothing on other nodes."""
     pod_eni: bool = False
     """Whether the VPC CNI gives pods their own interfaces."""
+    stored: bool = False
+    """Whether its object is in the cluster as it is, and no manifest that is yet to be applied."""
 
 
 class Operator(Struct, frozen=True, eq=False):

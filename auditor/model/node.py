@@ -28,3 +28,5 @@ class Node(Struct, frozen=True, eq=False):
     volume_limits: dict[str, int] = {}
     """Attachments for each CSI driver, from its CSINode."""
     origin: Origin = NOWHERE
+    daemons: frozenset[str] = frozenset()
+    """The DaemonSets that have a pod on it now. Filled in only where a manifest may change the GPU stack."""

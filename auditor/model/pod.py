@@ -73,6 +73,8 @@ class Volume(Struct, frozen=True):
     """ReadWriteOncePod."""
     driver: str = ""
     origin: Origin = NOWHERE
+    single_node: bool = False
+    """ReadWriteOnce, and not known to be mounted over the network."""
 
 
 class Placement(Struct, frozen=True, cache_hash=True):

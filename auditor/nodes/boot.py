@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from auditor.model import keys
 from auditor.model.cluster import Cluster
 from auditor.model.fact import Doubts, Fact
-from auditor.model.gpu_stack import DEPLOY, OPERANDS
+from auditor.model.gpu_stack import DEPLOY, OPERANDS, WORKLOAD_LABEL
 from auditor.model.instance import InstanceType
 from auditor.model.karpenter import NodeClass
 from auditor.model.node import Node
@@ -61,6 +61,14 @@ class Booter:
         """Why a Node of the input lacks or renames the resource. Empty if nothing suggests that it should have it."""
         return distinct(existing.explain_existing(self._stack, node, resource))
 
+    def newly_served(self, node: Node) -> set[str]:
+        """The roles of the plugins that the manifests may bring to a running node for the first time."""
+        return {vendor.role for vendor, _ in existing.newly_served(self._stack, node)}
+
+    def hoped_devices(self, node: Node) -> dict[str, int]:
+        """What those plugins are granted to advertise, where the node cannot be booted to find out."""
+        return existing.hoped_devices(self._stack, node, self._around.doubts)
+
     def runs_dra_driver(self, node: Node) -> bool:
         """Whether a DRA driver of the input reaches a Node of the input."""
         return bool(self._stack.running("dra", Site(node.labels, node.taints, "", node.origin, node.name)))
@@ -110,7 +118,7 @@ class Booter:
         return not any(node.kubelet_version.startswith(prefix) for node in self._cluster.nodes)
 
     def _label_keys(self) -> Iterator[str]:
-        yield from (CONFIG_LABEL, LAYOUT_LABEL, ALL_OPERANDS, *CARD_LABELS)
+        yield from (CONFIG_LABEL, LAYOUT_LABEL, WORKLOAD_LABEL, ALL_OPERANDS, *CARD_LABELS)
         yield from (DEPLOY + name for name in OPERANDS.values())
         yield from (condition.key for condition in self._around.late_conditions)
         for daemon in self._cluster.daemon_sets:

@@ -1,18 +1,24 @@
 """Explains Nodes of the input. Their status is the truth; the stack only says why it is so."""
 
+from collections.abc import Iterator
+
 from auditor.model import keys
 from auditor.model.fact import Doubts, Fact
+from auditor.model.gpu_stack import Part
 from auditor.model.instance import InstanceType
 from auditor.model.node import Node
 from auditor.model.origin import Origin
 from auditor.model.pod import Pod
+from auditor.model.quantity import ONE
 from auditor.nodes.discovery import CARD_LABELS, GPU_PRESENT, PRODUCT
-from auditor.nodes.machine import Doubting
+from auditor.nodes.machine import Doubting, doubt
 from auditor.nodes.plugins import PluginSearch, absent_plugin
 from auditor.nodes.sharing import SHARED, chosen_config
 from auditor.nodes.stack import Site, Stack
 from auditor.nodes.user_data import HostSettings
-from auditor.nodes.vendors import EFA, NVIDIA, Vendor, family_has, vendor_of
+from auditor.nodes.vendors import EFA, NVIDIA, VENDORS, Vendor, family_has, vendor_of
+
+_MOST_DEVICES = 64 * ONE
 
 
 def _site(node: Node) -> Site:
@@ -44,6 +50,33 @@ def _has_hardware(node: Node, vendor: Vendor) -> bool | None:
     if vendor is EFA:
         return None if family_has("nvidia", instance.name) or family_has("neuron", instance.name) else False
     return family_has(vendor.role, instance.name)
+
+
+def newly_served(stack: Stack, node: Node) -> Iterator[tuple[Vendor, Part]]:
+    """The devices that have had no plugin on a running node, each with the manifest that may now bring one."""
+    if not node.daemons:
+        return
+    site = _site(node)
+    for vendor in VENDORS:
+        had_plugin = any(part.role == vendor.role and part.id in node.daemons for part in stack.parts)
+        advertises = any(amount and vendor_of(name) is vendor for name, amount in node.capacity.items())
+        if had_plugin or advertises or _has_hardware(node, vendor) is False:
+            continue
+        # A new NFD worker may set the label that the plugin waits for.
+        waiting = vendor is NVIDIA and any(agent.tolerates(site) for agent in stack["nvidia"])
+        agents = [*stack.running(vendor.role, site), *(stack.running("nfd", site) if waiting else ())]
+        if new := [agent.part for agent in agents if not agent.part.stored and agent.part.id not in node.daemons]:
+            yield vendor, new[0]
+
+
+def hoped_devices(stack: Stack, node: Node, doubts: Doubts) -> dict[str, int]:
+    """What a new plugin may advertise on a node whose image is not known."""
+    hoped = {}
+    for vendor, part in newly_served(stack, node):
+        question = doubt("new-plugin", part.origin, part.id, owner=f"Node/{node.name}", resource=vendor.resources[0])
+        if _has_hardware(node, vendor) and doubts.grants(question):
+            hoped |= dict.fromkeys(vendor.resources, _MOST_DEVICES)
+    return hoped
 
 
 def explain_existing(stack: Stack, node: Node, resource: str) -> list[Fact]:

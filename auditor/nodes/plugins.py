@@ -3,7 +3,7 @@
 from msgspec import structs
 
 from auditor.model.fact import Fact
-from auditor.model.gpu_stack import DEPLOY, NFD
+from auditor.model.gpu_stack import DEPLOY, NFD, WORKLOAD_LABEL
 from auditor.model.selectors import Expression
 from auditor.nodes.discovery import ALL_OPERANDS, CARD_LABELS, GPU_PRESENT, is_settled_by
 from auditor.nodes.images import Image
@@ -66,6 +66,8 @@ class PluginSearch:
                 if site.labels.get(key, "true") != "true":
                     opt_out = details | {"label": f"{key}={site.labels[key]}"}
                     return [*facts, Fact("plugin-kept-off", opt_out, site.origin, agent.part.id, "opt-out")]
+            if WORKLOAD_LABEL in lacking:
+                return [*facts, Fact("plugin-kept-off", details, site.origin, agent.part.id, "sandbox")]
         if not any(key.startswith((NFD, DEPLOY)) for key in lacking):
             return facts
         workers = stack.running("nfd", site)

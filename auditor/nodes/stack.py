@@ -93,6 +93,7 @@ class Stack:
     def __init__(self, cluster: Cluster, settings: Settings) -> None:
         self.operator = cluster.gpu_stack.operator
         self.rule_labels = cluster.gpu_stack.rule_labels
+        self.parts = cluster.gpu_stack.parts
         self._whole = settings.whole_cluster
         self._unread = cluster.unread_kinds
         self._agents: dict[Role, list[Agent]] = {}
@@ -142,7 +143,8 @@ def kept_off(agent: Agent, site: Site, resource: str) -> list[Fact]:
     for taint in untolerated(site.taints, agent.reach.tolerations):
         case = "nfd-taint" if part.role == "nfd" else "taint" if agent.daemon else "operator-taint"
         related = ((taint.origin, "the taint"),)
-        facts.append(Fact("plugin-kept-off", details | {"taint": taint}, part.origin, part.id, case, related))
+        listed = part.origin.at("tolerations")
+        facts.append(Fact("plugin-kept-off", details | {"taint": taint}, listed, part.id, case, related))
     ways = agent.unmet(site)
     if agent.daemon and ways[0]:
         # The way to name first is one that the user can open by setting a label.

@@ -25,6 +25,9 @@ from auditor.nodes.stack_findings import conflicts
 from auditor.nodes.user_data import HostSettings
 from auditor.nodes.vendors import AMD, EFA, GAUDI, NEURON, NVIDIA, Vendor, vendor_of
 
+_OWN_BOOTSTRAP = frozenset({"AL2", "AL2023", "Bottlerocket"})
+"""Each reads userData in a form that the others do not."""
+
 
 class Surroundings:
     """What all boots in a cluster share. A doubt costs a second prediction, so many are asked only for a pod's sake."""
@@ -103,6 +106,9 @@ class Startup:
 
     def _join_obstacles(self) -> Iterator[Fact | None]:
         source, image, needs = self._machine.source, self._image, self._host.needs
+        if isinstance(source, NodeClass) and len({source.family, image.system} & _OWN_BOOTSTRAP) > 1:
+            details = {"image": image.name, "system": image.system, "family": source.family}
+            yield Fact("node-never-joins", details, image.origin, source.id, "family")
         if image.system != "Bottlerocket" or self._auto_mode:
             return
         yield drivers.join_obstacle(image, self._machine.instance, self._kubernetes, source.id)

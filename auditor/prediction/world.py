@@ -12,6 +12,7 @@ from auditor.model.quantity import ONE, Resources
 from auditor.model.taints import Taint
 from auditor.nodes.boot import Booter
 from auditor.nodes.pools import PoolView
+from auditor.nodes.vendors import vendor_of
 from auditor.prediction.builds import Builder
 from auditor.prediction.state import Background, Started
 from auditor.prediction.supply import Supply
@@ -129,11 +130,24 @@ class World:
         if view and index is not None and not node.joined:
             build = self._builder.build_with(view, index, labels, efa=True)
             labels, allocatable = build.labels, build.allocatable if build.booted.joins else {}
+        elif node.daemons:
+            allocatable = {**allocatable, **self._new_devices(node, view, index)}
         host = Host(node.name, labels, taints, allocatable)
         host.volume_limits = node.volume_limits
         expected = node.expected or (node.allocatable if not node.joined else {})
         host.credit = {name: amount for name, amount in expected.items() if amount and not allocatable.get(name)}
         return host
+
+    def _new_devices(self, node: Node, view: PoolView | None, index: int | None) -> Resources:
+        """What a running node comes to advertise once the manifests have brought it a plugin."""
+        roles = self._booter.newly_served(node)
+        if not roles or view is None or index is None:
+            return self._booter.hoped_devices(node) if roles else {}
+        # Its launch gave it EFA interfaces only if they were asked for, and then its NodeClaim still awaits them.
+        efa = bool(node.expected and node.expected.get(keys.EFA))
+        booted = self._builder.build_with(view, index, node.labels, efa=efa).booted
+        vendors = ((name, vendor_of(name)) for name in booted.resources)
+        return {name: booted.resources[name] for name, vendor in vendors if vendor and vendor.role in roles}
 
 
 def _uses_claims(pods: Iterable[Pod]) -> bool:

@@ -53,6 +53,8 @@ _PLUGINS = (
             "never gets the label that the device plugin waits for.",
             "nfd-fields": "Node Feature Discovery ({subject}) labels the card {label}, which {part} does not look "
             "for. With sources.pci.deviceLabelFields: [vendor] in nfd-worker.conf it sets pci-10de.present.",
+            "sandbox": "By its sandboxWorkloads.defaultWorkload, {part} keeps the GPUs of {owner} for virtual "
+            "machines. The label nvidia.com/gpu.workload.config=container would bring {resource}.",
             "opt-out": "The label {label} on {owner} keeps the GPU Operator's device plugin or driver away, so "
             "{resource} is never advertised.",
             "refused": "The pods of {part} are never created, so nothing advertises {resource}. {refusal}",
@@ -171,6 +173,8 @@ _IMAGES = (
         "never joins.",
         {
             "raid0": "{subject} asks for RAID0, which {image} cannot set up before 1.22.0, so the node never joins.",
+            "family": "{subject} boots {image}, which is {system}, with the userData of amiFamily {family}, so the "
+            "node never joins.",
             "user-data": "The userData of {subject} is not valid TOML, so Karpenter cannot launch Bottlerocket.",
         },
     ),
@@ -255,6 +259,8 @@ _IMAGES = (
             "mps-daemon": "{subject} shares GPUs by MPS, which needs a control daemon that is not in the input.",
             "mig-layout": "{subject} asks for the MIG layout {layout}, which is not known for the {card} card.",
             "mig-setting": "The MIG profile in the settings of {subject} is not known for the {card} card.",
+            "new-plugin": "{subject} would be new on {owner}. Whether it then advertises {resource} depends on its "
+            "driver, which the input does not show.",
             "two-plugins": "Two NVIDIA device plugins with different settings run on the nodes of {subject}. The "
             "last to register wins.",
             "label": "Whether {setter} gives a node the label {label}, and with which value, depends on hardware or "

@@ -60,6 +60,16 @@ RULES = (
         },
     ),
     Rule(
+        "volume-multi-attach",
+        "warning",
+        "Pods on several nodes share a volume that attaches to one",
+        "Neither scheduler looks at ReadWriteOnce. The pods bind, and those off the first node stay in "
+        "ContainerCreating with a Multi-Attach error, holding their GPUs.",
+        "Give each pod a claim of its own, as a StatefulSet does, or use a ReadWriteMany volume such as EFS.",
+        "The pods of {subject} go on {nodes} nodes and share the ReadWriteOnce claim {claim}. Only those on one node "
+        "can start.",
+    ),
+    Rule(
         "object-assumed",
         "info",
         "An object that the pods refer to is not in the input",
@@ -80,6 +90,7 @@ RULES = (
         {
             "gates": "The pods of {subject} wait until a controller removes the scheduling gates {names}.",
             "scheduler": "The pods of {subject} are placed by {name}, and only kube-scheduler is modelled.",
+            "fargate": "A Fargate profile selects the pods of {subject}. Fargate is not modelled, and has no GPUs.",
             "queue": "{subject} waits in the Kueue queue {name}, whose quotas and flavors are not modelled.",
             "node-name": "The pods of {subject} bypass the scheduler: the kubelet of {name} runs them or fails them.",
             "setting": "{subject} sets {name}, whose effect on its pods is not modelled.",
@@ -118,6 +129,7 @@ RULES = (
         {
             "node-absent": "It is bound to the node {node}, which is not in the input.",
             "target-absent": "It scales {target}, which is not in the input.",
+            "karpenter": "It is Karpenter itself, which is taken to run on nodes that the input does not hold.",
             "spark": "It is a pod template for Spark, which adds the image and the resources when a job is submitted.",
             "v1beta1": "Karpenter 1.0 converts {subject} from v1beta1, and only v1 is read.",
         },

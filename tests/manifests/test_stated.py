@@ -73,3 +73,8 @@ def test_an_old_pin_fails_on_a_version_that_is_given_and_only_warns_on_the_defau
     objects = node_class("al2023@v20240807"), pool("g5.xlarge"), plugin(), app()
     assert "ami-predates-kubernetes" in check(objects).expect("schedulable").findings
     check(objects, kubernetes_version="1.34").expect("pending", "older than Kubernetes 1.34")
+
+
+def test_the_controller_is_no_workload_unless_the_input_has_nodes_for_it():
+    assert [each.subject for each in check(FRACTION, karpenter()).result.skipped] == ["Deployment/default/karpenter"]
+    assert "karpenter" in check(FRACTION, karpenter(), node()).workloads

@@ -9,6 +9,7 @@ from tests.nodes.objects import (
     app,
     check,
     config_map,
+    manifest,
     nfd,
     node,
     node_class,
@@ -81,3 +82,49 @@ def test_a_node_that_is_not_ready_is_not_a_matter_of_tolerations():
 def test_a_placeholder_for_a_disk_matters_only_once_a_pod_asks_for_storage(limits, verdict):
     disk = {"deviceName": "/dev/xvda", "ebs": {"volumeSize": "${DISK}"}}
     check(node_class(blockDeviceMappings=[disk]), pool("m5.large"), app(limits)).expect(verdict)
+
+
+@pytest.mark.parametrize(
+    ("family", "verdict"), [("AL2", "schedulable"), ("Custom", "schedulable"), ("AL2023", "pending")]
+)
+def test_an_image_of_another_family_than_the_user_data_never_joins(family, verdict):
+    images = node_class([{"name": "amazon-eks-node-1.32-*"}], amiFamily=family)
+    words = ["amiFamily AL2023"] if verdict == "pending" else []
+    check(images, pool("m5.large"), app({"cpu": 1}), kubernetes_version="1.32").expect(verdict, *words)
+
+
+@pytest.mark.parametrize(
+    ("mode", "driver", "instance_type", "warned"),
+    [
+        ("ReadWriteOnce", "ebs", "g5.xlarge", True),
+        ("ReadWriteOnce", "efs", "g5.xlarge", False),
+        ("ReadWriteMany", "ebs", "g5.xlarge", False),
+        ("ReadWriteOnce", "ebs", "g5.12xlarge", False),
+    ],
+)
+def test_replicas_that_share_a_disk_across_nodes_are_warned_of(mode, driver, instance_type, warned):
+    binding = {"provisioner": f"{driver}.csi.aws.com", "volumeBindingMode": "WaitForFirstConsumer"}
+    spec = {"accessModes": [mode], "storageClassName": "disk", "resources": {"requests": {"storage": "1Gi"}}}
+    storage = (
+        manifest("storage.k8s.io/v1", "StorageClass", "disk", **binding),
+        manifest("v1", "PersistentVolumeClaim", "models", "default", spec=spec),
+    )
+    server = app(replicas=2, volumes=[{"name": "models", "persistentVolumeClaim": {"claimName": "models"}}])
+    checked = check(node_class(), pool(instance_type), plugin(), storage, server).expect("schedulable")
+    assert ("volume-multi-attach" in checked.findings) == warned
+
+
+@pytest.mark.parametrize(
+    ("sandbox", "label", "verdict"),
+    [
+        ({"enabled": True}, "vm-passthrough", "pending"),
+        ({"enabled": True, "defaultWorkload": "vm-vgpu"}, None, "pending"),
+        ({"enabled": True, "defaultWorkload": "vm-vgpu"}, "container", "schedulable"),
+        ({"enabled": True}, None, "schedulable"),
+        ({"enabled": False}, "vm-passthrough", "schedulable"),
+    ],
+)
+def test_the_operator_gives_containers_no_gpu_on_a_node_for_virtual_machines(sandbox, label, verdict):
+    nodes = pool("g5.xlarge", labels={"nvidia.com/gpu.workload.config": label} if label else {})
+    words = ["gpu.workload.config"] if verdict == "pending" else []
+    check(node_class(), nodes, operator(sandboxWorkloads=sandbox), app()).expect(verdict, *words)

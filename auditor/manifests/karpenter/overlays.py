@@ -31,7 +31,7 @@ _PER_OFFERING = (
 
 
 def read_overlay(root: Field, version: Version) -> NodeOverlay:
-    needs_release(root["kind"], (1, 7), version, "NodeOverlay")
+    needs_release(root["kind"], (1, 7), version)
     check_version(root, "v1alpha1")
     check_shape(root, _SHAPE)
     spec = root["spec"].required()

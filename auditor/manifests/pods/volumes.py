@@ -1,6 +1,7 @@
 """Resolves a pod's volume claims to the places where they can be used."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from auditor.manifests.pods.remarks import Remarks
 from auditor.manifests.pods.template import VolumeUse
@@ -40,7 +41,9 @@ class Storage(Struct, frozen=True, eq=False):
         remarks.doubts += self.doubts.get(f"PersistentVolumeClaim/{key}", ())
         if claim.deleting or claim.phase == "Lost":
             lookup.fail("deleting" if claim.deleting else "lost", claim.spec.origin)
-        return lookup.named_volume(claim, claim.spec.volume) if claim.spec.volume else lookup.unbound(claim.spec)
+        volume = lookup.named_volume(claim, claim.spec.volume) if claim.spec.volume else lookup.unbound(claim.spec)
+        attached = key and set(claim.spec.modes) == {"ReadWriteOnce"} and volume.driver not in _REGIONAL_DRIVERS
+        return replace(volume, single_node=True) if attached else volume
 
     def default_class(self) -> str | None:
         """Of several defaults the newest counts, and one that is yet to be created is the newest."""
