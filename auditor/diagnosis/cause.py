@@ -45,6 +45,12 @@ class Cause(Struct, frozen=True, eq=False):
     """What the pod and its volumes ask for, in the alternative that came closest."""
 
     @property
+    def shortfall(self) -> float:
+        """Tells apart places at one distance: the share that is missing of each resource, and a half for all else."""
+        amounts = [(fact.details.get("room"), fact.details.get("asked")) for fact in self.facts]
+        return sum(1 - room.thousandths / asked.thousandths for room, asked in amounts if room and asked) or 0.5
+
+    @property
     def in_doubt(self) -> bool:
         """Whether the only obstacle is a type that the catalog lacks, or that the input does not tell."""
         return all((fact.rule, fact.case) in _DOUBTFUL for fact in self.facts)

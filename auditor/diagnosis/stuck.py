@@ -48,6 +48,7 @@ class Doctor:
             launched.append(Cause((fault,), Distance.LAUNCHED if self._standing else Distance.UNUSABLE))
         told = {cause.nodepool for cause in launched if cause.nodepool}
         others = [cause for cause in self._pools(demand) if cause.facts and cause.nodepool not in told]
+        others.sort(key=lambda cause: cause.shortfall)
         causes = sorted([*launched, *others, *self._elsewhere(demand)], key=lambda cause: cause.distance)
         return causes or [self._last_resort(demand)]
 

@@ -90,6 +90,11 @@ def test_the_pool_that_came_closest_leads_and_each_other_gets_one_line():
     ]
 
 
+def test_of_two_pools_that_are_too_small_the_larger_leads_whatever_their_weights():
+    pools = [pool(types("m5.large"), name="small", weight=9), pool(types("m5.4xlarge"), name="large")]
+    assert [reason.nodepool for reason in check(pools, app({"cpu": "16"})).app.reasons] == ["large", "small"]
+
+
 def test_a_conflict_shows_the_lines_of_both_sides_and_no_others():
     requirements = [among("kubernetes.io/arch", "amd64"), families("g5"), zones("ab")]
     checked = check(pool(*requirements), app(nodeSelector={AWS + "instance-gpu-name": "l4", ZONE: "us-east-1a"}))
