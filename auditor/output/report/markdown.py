@@ -35,7 +35,8 @@ def _changes(view: View) -> Iterator[str]:
 def _item(news: News) -> str:
     pools = f" ({', '.join(news.affects)})" if news.affects else ""
     rule = f" `{news.rule}`" if news.rule else ""
-    return f"- {news.severity}: **{markdown(news.subjects)}** {markdown(f'in {news.regions}{pools}. {news.message}')}{rule}"
+    words = markdown(f"in {news.regions}{pools}. {news.message}")
+    return f"- {news.severity}: **{markdown(news.subjects)}** {words}{rule}"
 
 
 def _anomalies(view: View) -> Iterator[str]:
