@@ -57,10 +57,15 @@ class ControlPlane:
         context = ssl.create_default_context(cafile=certificate)
         self._connection = http.client.HTTPSConnection("127.0.0.1", port, context=context, timeout=60)
         self._resources = {}
+        self._last_used = time.monotonic()
 
     def request(self, method, path, body=None, content_type="application/json"):
         """The decoded answer to one call; raises ApiError for a refusal."""
         headers = {"Authorization": f"Bearer {self._token}", "Content-Type": content_type}
+        # The server drops a connection that has been idle for 90 s. A closed one opens again by itself.
+        if time.monotonic() - self._last_used > 30:
+            self._connection.close()
+        self._last_used = time.monotonic()
         try:
             self._connection.request(method, path, None if body is None else json.dumps(body).encode(), headers)
             response = self._connection.getresponse()
