@@ -20,7 +20,10 @@ $(INSTALLED): requirements.lock
 	@test -x $(BIN)/python || $(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || { \
 		echo "auditor needs Python 3.11 or later, which $(PYTHON) is not. Name one: make PYTHON=python3.11" >&2; exit 2; }
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --requirement requirements.lock
+	grep -v '^cel-expr-python' requirements.lock > .venv/requirements.txt
+	$(BIN)/python -m pip install --quiet --requirement .venv/requirements.txt
+	@$(BIN)/python -m pip install --quiet --constraint requirements.lock cel-expr-python || \
+		echo "warning: the dra extra has no build for this Python, so resource claims will be unknown" >&2
 	$(BIN)/python -m pip install --quiet --no-deps --editable .
 	touch $@
 

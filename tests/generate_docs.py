@@ -116,6 +116,8 @@ def schema(result):
         definition["required"] = list(definition["properties"])
         for field in definition["properties"].values():
             field.pop("default", None)
+            # Releases of msgspec differ in where they put null.
+            field.get("anyOf", []).sort(key=lambda option: option == {"type": "null"})
     return json.dumps(described, indent=2) + "\n"
 
 
