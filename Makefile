@@ -22,8 +22,8 @@ $(INSTALLED): requirements.lock
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	grep -v '^cel-expr-python' requirements.lock > .venv/requirements.txt
 	$(BIN)/python -m pip install --quiet --requirement .venv/requirements.txt
-	@$(BIN)/python -m pip install --quiet --constraint requirements.lock cel-expr-python || \
-		echo "warning: the dra extra has no build for this Python, so resource claims will be unknown" >&2
+	@$(BIN)/python -m pip install --quiet --constraint requirements.lock cel-expr-python 2>/dev/null || \
+		echo "warning: could not install cel-expr-python, the dra extra, so resource claims will be unknown" >&2
 	$(BIN)/python -m pip install --quiet --no-deps --editable .
 	touch $@
 

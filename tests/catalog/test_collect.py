@@ -29,6 +29,8 @@ def expected_names(aws, region):
 
 
 def test_a_collection_from_motos_server_equals_the_bundled_catalog(monkeypatch):
+    # moto renders every type in one answer, which a busy machine may need minutes for.
+    monkeypatch.setattr("auditor.catalog.aws.account._READ_TIMEOUT", 600)
     with moto_server() as url:
         monkeypatch.setenv("AWS_ENDPOINT_URL", url)
         monkeypatch.setenv("no_proxy", "127.0.0.1")
