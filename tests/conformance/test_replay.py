@@ -9,9 +9,6 @@ from tests.conformance import compare, recording, trials
 from tests.conformance.compare import FALSE_ALARM, TYPES, WRONG_SCHEDULABLE
 from tests.conformance.markets import Market
 
-EXPLAINED = {}
-"""The recorded scenarios on which we differ, each of a kind that docs/accuracy.md explains."""
-
 
 @pytest.fixture(scope="module")
 def recorded():
@@ -31,7 +28,7 @@ def disagreements(recorded, cases):
 @pytest.mark.parametrize("judge", ["karpenter", "binding"])
 def test_predictions_are_among_the_recorded_answers(recorded, judge):
     found = disagreements(recorded, getattr(recorded, judge))
-    assert [f"{name}: {difference}" for name, difference in found if EXPLAINED.get(name) != difference.kind] == []
+    assert [f"{name}: {difference}" for name, difference in found] == []
 
 
 def test_the_same_objects_are_refused(recorded):
@@ -61,5 +58,5 @@ BROKEN_RULES = {
 def test_the_comparison_fails_when_a_rule_is_broken(recorded, monkeypatch, rule):
     owner, name, replacement, kind = BROKEN_RULES[rule]
     monkeypatch.setattr(owner, name, replacement)
-    cases = [case for case in (*recorded.binding, *recorded.karpenter) if case.name not in EXPLAINED]
+    cases = recorded.binding + recorded.karpenter
     assert any(difference.kind == kind for _, difference in disagreements(recorded, cases))
