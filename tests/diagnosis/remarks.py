@@ -87,7 +87,7 @@ REMARKS = {
     "a GPU pool that no plugin reaches": Remark(
         "gpu-pool-unusable", "error", lambda taint: [pool(taints=[GPU_TAINT | taint]), plugin()], {"key": "dedicated"},
         {}, "would not run a pod that asks for one nvidia.com/gpu. DaemonSet/kube-system/nvidia-device-plugin does not",
-        "spec:"),
+        "tolerations:"),
     "a GPU pool without quota": Remark(
         "gpu-pool-unusable", "warning", lambda name: [tainted(types(name))], "g5.xlarge", "p5.4xlarge", "L-DB2E81BA",
         "requirements:", {"catalog": account("g5.xlarge", "p5.4xlarge", quotas=G_QUOTAS)}),

@@ -1,12 +1,15 @@
 """Resource claims. Each outcome in the tables is also put to a real API server and kube-scheduler."""
 
 import sys
+from importlib.util import find_spec
 
 import pytest
 
 from auditor.model import cel
 from tests.control_plane import control_plane, needs_control_plane, wait_until
 from tests.nodes.objects import among, app, check, daemon, flatten, manifest, node, node_class, pool
+
+needs_cel = pytest.mark.skipif(not find_spec("cel_expr_python"), reason="needs the dra extra")
 
 API = "resource.k8s.io/v1"
 DRIVER = "gpu.nvidia.com"
@@ -224,6 +227,7 @@ BAD_SELECTORS = ("device.driver ==", "1 + 1", f"{MEMORY} > quantity('1Gi')")
 
 
 @pytest.mark.parametrize("name", BOUND)
+@needs_cel
 def test_as_many_pods_bind_as_have_devices(name):
     objects, count = BOUND[name]
     checked = check(objects)
@@ -238,12 +242,14 @@ def test_what_the_api_server_refuses_is_invalid(name):
 
 
 @pytest.mark.parametrize("text", BAD_SELECTORS)
+@needs_cel
 def test_a_selector_that_does_not_compile_makes_its_object_invalid(text):
     checked = check(SERVER, template(exactly(text)), claimant())
     assert (checked.app.verdict, checked.result.invalid) == ("pending", ("ResourceClaimTemplate/default/claim",))
     assert check(device_class(text)).result.invalid == ("DeviceClass/gpu",)
 
 
+@needs_cel
 def test_a_selector_that_a_cluster_has_stored_is_never_called_invalid():
     stored = template(exactly("device.driver =="))
     stored["metadata"]["uid"] = "1"
@@ -287,11 +293,13 @@ def test_the_real_control_plane_agrees_with_the_tables():
         assert real == {name: count for name, (_, count) in BOUND.items()}
 
 
+@needs_cel
 def test_a_selector_that_takes_nothing_is_shown_beside_what_the_devices_have():
     checked = check(SERVER, template(exactly(f"{ATTRIBUTES}.productName == 'Tesla-T4'")), claimant())
     checked.expect("pending", "[claim-unmet]", "'Tesla T4'")
 
 
+@needs_cel
 def test_devices_of_an_allocated_claim_are_taken():
     results = [{"request": "gpu", "driver": DRIVER, "pool": "a", "device": f"gpu-{index}"} for index in range(3)]
     held = shared(exactly(count=3)) | {"status": {"allocation": {"devices": {"results": results}}}}
@@ -299,6 +307,7 @@ def test_devices_of_an_allocated_claim_are_taken():
     assert checked.app.scheduled == 1
 
 
+@needs_cel
 def test_partitions_of_one_card_draw_on_its_counters():
     def partition(name, slices):
         return gpu(name) | {"consumesCounters": [{"counterSet": "card", "counters": {"slices": {"value": slices}}}]}
@@ -308,6 +317,7 @@ def test_partitions_of_one_card_draw_on_its_counters():
     assert check(node("a"), published, SERVER[2], template(exactly()), claimant(3)).app.scheduled == 2
 
 
+@needs_cel
 def test_a_tainted_device_needs_a_toleration():
     published = resource_slice([gpu("gpu-0") | {"taints": [{"key": "ecc", "effect": "NoSchedule"}]}])
     cluster = [node("a"), published, SERVER[2], claimant()]
@@ -315,6 +325,7 @@ def test_a_tainted_device_needs_a_toleration():
     check(cluster, template(exactly(tolerations=[{"key": "ecc", "operator": "Exists"}]))).expect("schedulable")
 
 
+@needs_cel
 def test_the_older_flat_form_is_read_on_the_version_that_serves_it():
     beta = {"apiVersion": "resource.k8s.io/v1beta1"}
     devices = [{"name": each["name"], "basic": {"attributes": each["attributes"]}} for each in FOUR]
@@ -338,10 +349,12 @@ def test_a_driver_without_slices_is_unknown_and_no_driver_is_pending():
     assert check(node_class(), pool(), driver, wanted).expect("pending", "claim").nodes == 0
 
 
+@needs_cel
 def test_a_function_that_only_kubernetes_has_is_unknown():
     check(SERVER, template(exactly("sets.contains([1], [1])")), claimant()).expect("unknown", "sets")
 
 
+@needs_cel
 def test_a_search_without_end_is_given_up_as_unknown():
     cluster = [node("a"), resource_slice([gpu(f"gpu-{n}", numa=n // 24) for n in range(40)]), SERVER[2], claimant()]
     first = f"{ATTRIBUTES}.numa == 0"
@@ -362,6 +375,7 @@ def test_a_refused_class_is_not_assumed_to_be_elsewhere():
     assert (checked.app.verdict, "is refused" in checked.reasons) == ("pending", True)
 
 
+@needs_cel
 def test_at_most_256_pods_share_a_claim():
     checked = check(node("a", {"pods": "300"}), SERVER[1:], shared(exactly()), claimant(257, by_name=True))
     assert checked.expect("partial", "256").app.scheduled == 256

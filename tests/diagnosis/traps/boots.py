@@ -66,7 +66,7 @@ TRAPS = {
     "a plugin that misses a taint": Trap(
         "plugin-kept-off",
         lambda ok: [pool(taints=[DEDICATED]), plugin(tolerations=ok), app(tolerations=[TOLERATE_ALL])], [],
-        [TOLERATE_ALL], ("Karpenter waits on that node",), "spec:",
+        [TOLERATE_ALL], ("Karpenter waits on that node",), "tolerations: []",
         ("Let DaemonSet/kube-system/nvidia-device-plugin tolerate",)),
     "a plugin that waits for a label": Trap(
         "plugin-kept-off", lambda labels: [pool(labels=labels), plugin(nodeSelector={"gpu": "true"}), app()], None,
