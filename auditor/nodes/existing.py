@@ -71,7 +71,7 @@ def newly_served(stack: Stack, node: Node) -> Iterator[tuple[Vendor, Part]]:
 
 def hoped_devices(stack: Stack, node: Node, doubts: Doubts) -> dict[str, int]:
     """What a new plugin may advertise on a node whose image is not known."""
-    hoped = {}
+    hoped: dict[str, int] = {}
     for vendor, part in newly_served(stack, node):
         question = doubt("new-plugin", part.origin, part.id, owner=f"Node/{node.name}", resource=vendor.resources[0])
         if _has_hardware(node, vendor) and doubts.grants(question):
