@@ -2,6 +2,7 @@
 
 import contextlib
 import sys
+import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -18,15 +19,19 @@ from tests.conformance.scenario import Scenario
 from tests.conformance.shrink import shrink
 
 GOAL = 0.999
+SHRINK_SECONDS = 30
 SAVED = PROGRAM.parent / "disagreements"
 
 
 def smallest(trial, again):
-    """The trial cut down for as long as its first kind of disagreement stays. `again` runs a scenario."""
+    """The trial cut down for as long as its first kind of disagreement stays, or time allows. `again` runs a scenario."""
     kind, best = trial.disagreements[0].kind, trial
+    deadline = time.monotonic() + SHRINK_SECONDS
 
     def still_differs(scenario):
         nonlocal best
+        if time.monotonic() > deadline:
+            return False
         # A cut can leave something that a judge cannot run, such as a pod whose node is gone.
         with contextlib.suppress(Exception):
             smaller = again(scenario)

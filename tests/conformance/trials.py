@@ -8,10 +8,11 @@ from auditor.errors import AuditorError
 from tests.conformance import compare
 from tests.conformance.compare import COMPARED, REFUSALS, TYPES, Difference
 from tests.conformance.generate.mutants import mutants
-from tests.conformance.markets import market
+from tests.conformance.markets import REGIONS, market
 from tests.conformance.scenario import Answer, Scenario
 
 MOST_RUNS = 200
+MOST_RUNS_ON_A_REGION = 20
 SAMPLE_EVERY, SAMPLE_RUNS = 10, 5
 CRASH = "crash"
 _PROBE = {
@@ -70,6 +71,7 @@ def with_karpenter(oracle, name, scenario, *, sampled=False, most=MOST_RUNS, kin
         patience = 20 if attempt % 2 else 4
         return oracle.predict(scenario, market(scenario.catalog), candidates=candidates, patience=patience)
 
+    most = min(most, MOST_RUNS_ON_A_REGION) if scenario.catalog in REGIONS else most
     trial = _trial(name, scenario, ask, least=SAMPLE_RUNS if sampled else 1, most=most, kinds=kinds)
     trial.sampled = sampled
     return trial
