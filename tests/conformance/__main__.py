@@ -24,7 +24,7 @@ SAVED = PROGRAM.parent / "disagreements"
 
 
 def smallest(trial, again):
-    """The trial cut down for as long as its first kind of disagreement stays, or time allows. `again` runs a scenario."""
+    """The trial cut down while its first kind of disagreement stays and time allows. `again` runs a scenario."""
     kind, best = trial.disagreements[0].kind, trial
     deadline = time.monotonic() + SHRINK_SECONDS
 
