@@ -126,7 +126,8 @@ def _with_daemons(nodes: tuple[Node, ...], census: Census) -> tuple[Node, ...]:
 def _leave_out_karpenter(decoding: Decoding, census: Census) -> None:
     """It is taken to run, and needs nodes that no NodePool gives."""
     for entry in decoding.objects.of(DEPLOYMENT):
-        if runs_karpenter(entry.document) and census.blueprints.pop(entry.id, None):
+        if runs_karpenter(entry.document) and entry.id in census.blueprints:
+            del census.blueprints[entry.id]
             decoding.skipped.append(Fact("object-not-read", {}, Origin(entry.document), entry.id, "karpenter"))
 
 

@@ -45,8 +45,10 @@ class Census:
         self._standings: dict[Pod, Standing] = {}
         self._selected: dict[object, list[PodSet]] = {}
         for pod in to_place:
-            for rule in (*pod.affinity, *pod.anti_affinity, *pod.spreads):
-                self._register(rule.pods)
+            for term in pod.affinity + pod.anti_affinity:
+                self._register(term.pods)
+            for spread in pod.spreads:
+                self._register(spread.pods)
             if pod.affinity and (terms := required(pod.affinity)):
                 self._register(matching_all(terms))
             self._register_anti_affinity(pod)

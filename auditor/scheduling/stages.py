@@ -76,9 +76,9 @@ def rejection(pod: Pod, settings: Settings) -> Fact | None:
         if term.fields:
             return Fact("pod-rejected", {}, term.origin, case="fields")
     for expression in placement.selector + tuple(each for term in placement.required for each in term.expressions):
-        if case := _fault(expression):
+        if fault := _fault(expression):
             known = sorted(keys.KNOWN_VALUES.get(key_of(expression), ()))
-            return Fact("pod-rejected", {"expression": expression, "known": known}, expression.origin, case=case)
+            return Fact("pod-rejected", {"expression": expression, "known": known}, expression.origin, case=fault)
         if settings.karpenter < (release := keys.first_release(expression.key)):
             details = {"expression": expression, "release": format_version(release)}
             return Fact("pod-rejected", details, expression.origin, case="release")
