@@ -28,8 +28,10 @@ def group_cause(simulation: Simulation, group: NodeGroup, pod: Pod) -> Cause | N
         distance = Distance.NEAR
     if not suits and size:
         return None
-    if not simulation.cluster.cluster_autoscaler:
-        return Cause((Fact("node-group-static", {"size": counted(size, "node")}, group.origin, group.id),), distance)
+    if not simulation.cluster.autoscalers or groups.is_down_for(pod):
+        case = "stranded" if simulation.cluster.autoscalers else ""
+        fact = Fact("node-group-static", {"size": counted(size, "node")}, group.origin, group.id, case)
+        return Cause((fact,), distance)
     if not suits:
         fact = Fact("node-group-static", {"why": _mismatch(belief, pod)}, group.origin, group.id, "unsuited")
         return Cause((fact,), distance)

@@ -80,18 +80,24 @@ def resize_static_pool(stuck: Stuck, fact: Fact) -> Iterator[Proposal]:
 
 
 def resize_group(stuck: Stuck, fact: Fact) -> Iterator[Proposal]:
-    """Its maximum, and without Cluster Autoscaler its desired size too."""
+    """Its maximum, and without Cluster Autoscaler its desired size too. A group that is misjudged keeps one node."""
     simulation = stuck.simulation
     group = next((each for each in simulation.cluster.node_groups if each.id == fact.subject), None)
-    if group is None or fact.case == "unsuited":
+    if group is None:
         return
-    size = simulation.groups.sizes[group] + _more_nodes(stuck)
     described = group.eksctl_cluster is None
     sizes = group.origin.at("scalingConfig") if described else group.origin
+    desired = sizes.at("desiredSize" if described else "desiredCapacity")
+    if fact.case == "unsuited":
+        message = f"Keep one node in {group.id}, so that Cluster Autoscaler sees what its nodes really have."
+        yield Proposal(message, (Set(sizes.at("minSize"), 1), Set(desired, 1)), Intrusion.WIDENING, (_ALWAYS_BILLED,))
+        return
+    size = simulation.groups.sizes[group] + _more_nodes(stuck)
     edits = [Set(sizes.at("maxSize"), size)] if group.max_size < size else []
-    if not simulation.cluster.cluster_autoscaler:
-        edits.append(Set(sizes.at("desiredSize" if described else "desiredCapacity"), size))
-    effect = "The group may then cost more." if simulation.cluster.cluster_autoscaler else _ALWAYS_BILLED
+    autoscaled = simulation.cluster.autoscalers and fact.case != "stranded"
+    if not autoscaled:
+        edits.append(Set(desired, size))
+    effect = "The group may then cost more." if autoscaled else _ALWAYS_BILLED
     yield Proposal(f"Let {group.id} have {counted(size, 'node')}.", tuple(edits), Intrusion.WIDENING, (effect,))
 
 

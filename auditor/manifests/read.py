@@ -102,7 +102,7 @@ def read_cluster(
         node_groups=add_ons.node_groups,
         gpu_stack=add_ons.gpu_stack,
         devices=add_ons.devices,
-        cluster_autoscaler=any(map(_is_cluster_autoscaler, workloads)),
+        autoscalers=frozenset(each.id for each in workloads if _is_cluster_autoscaler(each)),
         eks=eks,
         refused=distinct(decoding.refused),
         findings=distinct(decoding.findings),

@@ -25,7 +25,8 @@ class Cluster(Struct, frozen=True, eq=False):
     node_groups: tuple[NodeGroup, ...] = ()
     gpu_stack: GpuStack = GpuStack()
     devices: Devices = Devices()
-    cluster_autoscaler: bool = False
+    autoscalers: frozenset[str] = frozenset()
+    """The ids of the workloads that are Cluster Autoscaler."""
     eks: bool = True
 
     refused: tuple[Fact, ...] = ()

@@ -51,6 +51,11 @@ def _took_a_pod(started: Started) -> bool:
     return bool(started.host and any(isinstance(each, Demand) for each in started.host.residents))
 
 
+def _runs_nowhere(demand: Demand) -> bool:
+    """A workload in doubt may run where the input does not show, as on Fargate."""
+    return not (demand.hosts or demand.workload.running or demand.workload.doubts)
+
+
 class NodeGroups:
     """Starts each group's desired nodes, and plays Cluster Autoscaler."""
 
@@ -69,6 +74,7 @@ class NodeGroups:
         self._in_vain: set[tuple[NodeGroup, Demand]] = set()
         self._added: Counter[tuple[NodeGroup, Demand]] = Counter()
         self._last: tuple[NodeGroup, Demand, Started] | None = None
+        self._stranded: list[Demand] = []
         for group in cluster.node_groups:
             self.hosts[group] = [
                 host for host, node in world.background.items() if isinstance(node, Node) and is_member(node, group)
@@ -94,6 +100,12 @@ class NodeGroups:
         left = {name: amount - taken.get(name, 0) for name, amount in room.items()}
         return Belief(labels, taints, left)
 
+    def is_down_for(self, pod: Pod) -> bool:
+        """Whether Cluster Autoscaler itself waits for a node. In a part of a cluster it may yet serve other pods."""
+        if self._settings.whole_cluster and {each.id for each in self._stranded} == self._cluster.autoscalers:
+            return True
+        return any(pod is each.pod for each in self._stranded)
+
     def grow(self, waiting: Sequence[Demand]) -> bool:
         """Add to the first group that is believed to suit a Pending pod. False if there is none.
 
@@ -102,7 +114,13 @@ class NodeGroups:
         if self._last and not _took_a_pod(self._last[2]):
             self._in_vain.add(self._last[:2])
         self._last = None
-        for group in self._cluster.node_groups if self._cluster.cluster_autoscaler else ():
+        autoscalers = self._cluster.autoscalers
+        if not autoscalers:
+            return False
+        self._stranded = [each for each in waiting if each.id in autoscalers and _runs_nowhere(each)]
+        if self._stranded:
+            waiting = [each for each in waiting if not self.is_down_for(each.pod)]
+        for group in self._cluster.node_groups:
             if self.sizes[group] >= group.max_size or group in self.faults:
                 continue
             belief = self.belief(group)

@@ -362,6 +362,7 @@ RULES = (
         {
             "unsuited": "Cluster Autoscaler does not grow {subject}, because it believes that a new node would not "
             "suit the pod: {why}.",
+            "stranded": "{subject} has {size}, and Cluster Autoscaler cannot add any while it has no node to run on.",
         },
     ),
     Rule(

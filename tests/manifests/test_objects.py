@@ -97,8 +97,8 @@ def test_a_cluster_is_eks_unless_its_nodes_say_otherwise():
 
 def test_cluster_autoscaler_is_known_by_its_image():
     spec = "{containers: [{name: main, image: mirror.example/autoscaling/cluster-autoscaler:v1.34.0}]}"
-    assert read(deployment(spec)).cluster_autoscaler
-    assert not read(deployment(spec, replicas=0), deployment(name="other")).cluster_autoscaler
+    assert read(deployment(spec)).autoscalers
+    assert not read(deployment(spec, replicas=0), deployment(name="other")).autoscalers
 
 
 def test_a_memo_reuses_unchanged_documents_and_notices_changed_ones():

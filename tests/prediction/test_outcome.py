@@ -95,6 +95,16 @@ def test_only_cluster_autoscaler_grows_a_group(autoscaled, scheduled, launched):
     assert [(node.nodepool, node.node_group) for node in checked.result.nodes] == [(None, "gpu")] * launched
 
 
+@pytest.mark.parametrize("whole_cluster", [False, True])
+@pytest.mark.parametrize("instance_type", ["g6f.xlarge", "g5.xlarge"])
+def test_cluster_autoscaler_adds_no_node_for_itself(instance_type, whole_cluster):
+    group = node_group(instanceTypes=[instance_type], amiType="BOTTLEROCKET_x86_64_NVIDIA")
+    _, autoscaler = cluster_autoscaler()
+    checked = check(group, autoscaler, app(), whole_cluster=whole_cluster)
+    grows = instance_type == "g5.xlarge" and not whole_cluster
+    assert (checked.app.scheduled, checked.nodes) == (grows, grows)
+
+
 def test_a_group_grows_again_for_a_pod_whose_node_went_to_one_of_higher_priority():
     checked = check(
         node_group(), cluster_autoscaler(), priority("high", 9), app(), app(name="first", priorityClassName="high")

@@ -61,7 +61,10 @@ TRAPS = {
     "a group that seems to have no GPU": Trap(
         "node-group-static", lambda name: [node_group(instanceTypes=[name]), cluster_autoscaler(), app()], "g6f.xlarge",
         "g6.xlarge", ("counts 0 of nvidia.com/gpu on a g6f.xlarge", "node-template/resources/nvidia.com/gpu"),
-        "nodegroup:"),
+        "nodegroup:", ("Keep one node in NodeGroup/gpu",)),
+    "an autoscaler that waits for its own node": Trap(
+        "node-group-static", lambda size: [node_group(desired=size), app(CPU, image="example.com/cluster-autoscaler")],
+        0, 1, ("cannot add any while it has no node to run on",), "nodegroup:", ("Let NodeGroup/gpu have 1 node",)),
     "a new account's quota": Trap(
         "quota-exceeded", lambda name: [pool(types(name)), app(CPU, 7)], "g5.xlarge", "m5.large",
         ("on-demand quota for G and VT instances in us-east-1 (L-DB2E81BA) is 0 vCPUs", "Request 12.", "(L-3819A6DF)"),
