@@ -40,6 +40,15 @@ _BY_CASE = {
     ("resource-renamed", "mig-unsplit"): "Run the MIG manager, and set nvidia.com/mig.config on the NodePool.",
     ("resource-renamed", "mig-strategy"): "Request nvidia.com/gpu, or use mixed, which Bottlerocket lacks.",
     ("pod-refused", "quota"): "Raise the ResourceQuota, or run fewer pods.",
+    ("pod-refused", "quota-unnamed"): "Set it on every container, or give the namespace a LimitRange with a default.",
+    ("pod-refused", "missing"): "Create the class, or correct its name.",
+    ("pod-refused", "set-by-class"): "Remove the field.",
+    ("pod-refused", "invalid"): "Mend the field that is named.",
+    ("pod-refused", ""): "Bring the pods within that policy, or change it.",
+    (
+        "volume-claim-unusable",
+        "access-mode",
+    ): "Use a StorageClass of EFS or FSx, or a ReadWriteOnce claim for each pod.",
     ("claim-unresolved", ""): "Create the object, or correct its name.",
     ("claim-unresolved", "refused"): "Mend the field that is named.",
     ("no-nodepool", "refused"): "Mend the field that is named.",
@@ -63,6 +72,8 @@ def advice(cause: Cause, untried: str | None = None) -> list[Fix]:
 def _remedy(fact: Fact) -> str:
     if fact.details.get("variable") in _FROM_TERRAFORM:
         return "Check again once it is applied, with --from-cluster."
+    if (fact.rule, fact.case) == ("driver-missing", "") and fact.subject.startswith("NodeGroup/"):
+        return "Give the group an AMI type with the driver, such as AL2023_x86_64_NVIDIA for NVIDIA's cards."
     return _BY_CASE.get((fact.rule, fact.case)) or all_rules()[fact.rule].remedy
 
 

@@ -53,14 +53,32 @@ class Bound(Struct, frozen=True):
         return Fact(rule, details, origin, subject, case, ((self.origin, "the ResourceQuota"),))
 
 
+Quotas = Mapping[str, tuple[Bound, ...]]
+"""By id."""
+
+
+def read_quotas(decoding: Decoding) -> Quotas:
+    return decoding.decode_all(KIND, _bounds)
+
+
+def daemon_refusal(quotas: Quotas, subject: str, admitted: Admitted) -> Fact | None:
+    """Why a quota surely refuses every pod of a DaemonSet. How many it makes is not known yet, so none is charged."""
+    own = (name for name in sorted(quotas) if name.split("/")[1] == admitted.pod.namespace)
+    refusals = (_unnamed(bound, subject, admitted) for name in own for bound in quotas[name] if not bound.scoped)
+    return None if admitted.doubts else next(filter(None, refusals), None)
+
+
 def apply_quotas(
-    decoding: Decoding, workloads: list[Workload], admitted: Mapping[Pod, Admitted], bound_pods: Sequence[BoundPod]
+    decoding: Decoding,
+    quotas: Quotas,
+    workloads: list[Workload],
+    admitted: Mapping[Pod, Admitted],
+    bound_pods: Sequence[BoundPod],
 ) -> list[Workload]:
     """Refuses the replicas that are surely over a quota, and doubts those that compete for what is left of one.
 
     `admitted` holds the pods that are yet to be created; the others have been charged already.
     """
-    quotas = decoding.decode_all(KIND, _bounds)
     if not quotas:
         return workloads
     by_id = {workload.id: workload for workload in workloads}
@@ -159,22 +177,23 @@ def _split(group: PodGroup, allowed: int, refusal: Fact) -> list[PodGroup]:
 
 
 def _refuse_each(bound: Bound, workload: Workload, admitted: Mapping[Pod, Admitted]) -> Workload:
-    """A quota on cpu or memory refuses every pod with a container that does not say how much it takes."""
-    if bound.resource not in _MUST_BE_NAMED:
-        return workload
     groups, doubts = list(workload.groups), workload.doubts
     for position, group in enumerate(groups):
-        pod_level = "resources" in mapping_at(group.pod.origin.value)
-        if group.refusal or not group.replicas or group.pod not in admitted or pod_level:
+        if group.refusal or not group.replicas or group.pod not in admitted:
             continue
-        for container in admitted[group.pod].containers:
-            if bound.resource not in (container.demand.limits if bound.on_limits else container.demand.requests):
-                if bound.scoped or workload.doubts:
-                    doubts = doubts or (bound.fact("not-modelled", "quota-scope", workload.id, container.origin),)
-                else:
-                    refusal = bound.fact(
-                        "pod-refused", "quota-unnamed", workload.id, container.origin, name=container.name
-                    )
-                    groups[position] = replace(group, refusal=refusal)
-                break
+        if refusal := _unnamed(bound, workload.id, admitted[group.pod]):
+            if bound.scoped or workload.doubts:
+                doubts = doubts or (bound.fact("not-modelled", "quota-scope", workload.id, refusal.origin),)
+            else:
+                groups[position] = replace(group, refusal=refusal)
     return replace(workload, groups=tuple(groups), doubts=doubts)
+
+
+def _unnamed(bound: Bound, subject: str, admitted: Admitted) -> Fact | None:
+    """A quota on cpu or memory refuses every pod with a container that does not say how much it takes."""
+    if bound.resource not in _MUST_BE_NAMED or "resources" in mapping_at(admitted.pod.origin.value):
+        return None
+    for container in admitted.containers:
+        if bound.resource not in (container.demand.limits if bound.on_limits else container.demand.requests):
+            return bound.fact("pod-refused", "quota-unnamed", subject, container.origin, name=container.name)
+    return None

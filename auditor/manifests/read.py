@@ -77,11 +77,12 @@ def read_cluster(
         _leave_out_karpenter(decoding, census)
     reported = reports.Reports(decoding.objects)
     assembly = Assembly(decoding, policies, census, reported)
-    workloads, daemon_sets = _assemble(decoding, census, assembly, add_ons)
+    shares = quotas.read_quotas(decoding)
+    workloads, daemon_sets = _assemble(decoding, census, assembly, add_ons, shares)
     workloads = [with_fargate_doubts(each, configs) for each in workloads] if configs else workloads
     names = {node.name for node in nodes}
     bound_pods = [pod for pods in census.bound.values() for pod in pods]
-    workloads = quotas.apply_quotas(decoding, workloads, assembly.admitted, bound_pods)
+    workloads = quotas.apply_quotas(decoding, shares, workloads, assembly.admitted, bound_pods)
     classes = karpenter.read_node_classes(decoding, cache(lambda: _asks_for_disk(workloads, daemon_sets)))
     overlays = karpenter.read_overlays(decoding)
     pools = karpenter.read_node_pools(
@@ -136,7 +137,7 @@ def _namespaces_in_use(objects: Objects) -> frozenset[str]:
 
 
 def _assemble(
-    decoding: Decoding, census: Census, assembly: Assembly, add_ons: AddOns
+    decoding: Decoding, census: Census, assembly: Assembly, add_ons: AddOns, shares: quotas.Quotas
 ) -> tuple[list[Workload], list[DaemonSet]]:
     """The workloads and DaemonSets in the order of the input."""
     workloads, daemon_sets = [], []
@@ -153,7 +154,7 @@ def _assemble(
         pods += max(sum([part.replicas for part in blueprint.parts]), len(census.bound.get(identifier, ())))
         _check_size(pods, entry.id, entry.document)
         if entry.kind == DAEMON_SET:
-            daemon_sets.append(_daemon_set(entry, blueprint.parts[0].template, decoding, assembly))
+            daemon_sets.append(_daemon_set(entry, blueprint.parts[0].template, decoding, assembly, shares))
         else:
             workloads.append(assembly.workload(entry, blueprint))
     return workloads, daemon_sets
@@ -166,14 +167,18 @@ def _check_size(pods: int, identifier: str, document: Document | None) -> None:
         raise AuditorError(cause, origin.file, line_of(origin))
 
 
-def _daemon_set(entry: Entry, template: Template, decoding: Decoding, assembly: Assembly) -> DaemonSet:
+def _daemon_set(
+    entry: Entry, template: Template, decoding: Decoding, assembly: Assembly, shares: quotas.Quotas
+) -> DaemonSet:
     admitted = assembly.admit(entry, template)
     # Its pods may take more or less room than they seem to, on more or fewer nodes.
     placeholders = decoding.doubts.get(entry.id, ())
     decoding.hidden_room += placeholders
     decoding.hidden_load += placeholders
     decoding.findings += [*placeholders, *(doubt for doubt in admitted.doubts if doubt.rule != "kind-unreadable")]
-    return decoding.memo.get(admitted, daemon_set, entry, template, admitted)
+    made = decoding.memo.get(admitted, daemon_set, entry, template, admitted)
+    refusal = None if made.refusal or placeholders else quotas.daemon_refusal(shares, entry.id, admitted)
+    return replace(made, refusal=refusal) if refusal else made
 
 
 def _unread(entry: Entry, decoding: Decoding, census: Census) -> Workload | None:

@@ -8,11 +8,11 @@ from auditor.manifests.pods.shape import ACCESS_MODES, CLAIM_SPEC, STORAGE_SIZE
 from auditor.manifests.selectors import any_in_doubt, label_selector, node_terms
 from auditor.manifests.shapes import MapOf, Needs, check_shape, struct
 from auditor.manifests.syntax import LABEL_KEY, NODE_TERM, object_shape
+from auditor.model.keys import EBS_DRIVER
 from auditor.model.origin import NOWHERE, Origin
 from auditor.model.quantity import parse_quantity
 from auditor.model.selectors import Expression, Labels, NodeTerm, Selector
 
-EBS = "ebs.csi.aws.com"
 _OLD_CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class"
 _DEFAULT_ANNOTATIONS = (
     "storageclass.kubernetes.io/is-default-class",
@@ -60,6 +60,7 @@ class ClaimSpec(Struct, frozen=True):
     modes: frozenset[str] = frozenset()
     size: int = 0
     selector: Selector | None = None
+    block: bool = False
     origin: Origin = NOWHERE
 
 
@@ -106,7 +107,8 @@ def read_claim_spec(claim: Field) -> ClaimSpec:
         named = spec["storageClassName"].text() if "storageClassName" in spec else None
     size = _size(mapping_at(spec.value, "resources", "requests"))
     modes = frozenset(spec["accessModes"].texts())
-    return ClaimSpec(named, spec["volumeName"].text(), modes, size, label_selector(spec["selector"]), spec.origin)
+    selector, block = label_selector(spec["selector"]), spec["volumeMode"].text() == "Block"
+    return ClaimSpec(named, spec["volumeName"].text(), modes, size, selector, block, spec.origin)
 
 
 def read_claim(root: Field) -> Claim:
@@ -130,7 +132,7 @@ def read_volume(root: Field) -> PersistentVolume:
         _size(mapping_at(spec.value, "capacity")),
         root["metadata"]["labels"].text_map(),
         f"{text_in(holder, 'namespace', 'default')}/{text_in(holder, 'name')}" if holder else "",
-        EBS if "awsElasticBlockStore" in spec else text_in(mapping_at(spec.value, "csi"), "driver"),
+        EBS_DRIVER if "awsElasticBlockStore" in spec else text_in(mapping_at(spec.value, "csi"), "driver"),
         "local" in spec or "hostPath" in spec,
         is_deleting(root),
         root.origin,
@@ -143,7 +145,7 @@ def read_storage_class(root: Field) -> StorageClass:
     annotations = mapping_at(root.value, "metadata", "annotations")
     terms = [_topology_term(item) for item in root["allowedTopologies"]]
     return StorageClass(
-        EBS if provisioner == "kubernetes.io/aws-ebs" else provisioner,
+        EBS_DRIVER if provisioner == "kubernetes.io/aws-ebs" else provisioner,
         root["volumeBindingMode"].choice(("Immediate", "WaitForFirstConsumer")) == "WaitForFirstConsumer",
         tuple(terms) if all(term.expressions for term in terms) else (),
         any(annotations.get(key) == "true" for key in _DEFAULT_ANNOTATIONS),

@@ -83,6 +83,10 @@ _ADDED_IN = {
     PLACEMENT_GROUP_PARTITION: (1, 11),
 }
 
+EBS_DRIVER = "ebs.csi.aws.com"
+EBS_DRIVERS = (EBS_DRIVER, "ebs.csi.eks.amazonaws.com")
+"""The second is that of EKS Auto Mode."""
+
 
 def is_restricted(key: str) -> bool:
     """Whether Karpenter keeps the key to itself, and so refuses NodePools and pods that name it."""

@@ -13,8 +13,6 @@ from auditor.prediction.state import Demand
 from auditor.scheduling.binder import Binder
 from auditor.scheduling.fleet import Host, Resident
 
-_ZONAL_DRIVERS = ("ebs.csi.aws.com", "ebs.csi.eks.amazonaws.com", "kubernetes.io/aws-ebs")
-
 
 class Binding:
     def __init__(
@@ -75,7 +73,7 @@ class Binding:
             if demand.planned:
                 demand.planned.popleft()
             for volume in demand.pod.placement.volumes:
-                if volume.claim and not volume.bound and volume.driver in _ZONAL_DRIVERS:
+                if volume.claim and not volume.bound and volume.driver in keys.EBS_DRIVERS:
                     self._provision(volume, host)
             bound += 1
         return bound

@@ -43,8 +43,8 @@ RULES = (
         "volume-claim-unusable",
         "error",
         "A volume claim of the pods cannot be used",
-        "kube-scheduler binds no pod whose claim can be neither bound nor provisioned, and Karpenter launches no "
-        "node for it.",
+        "kube-scheduler binds no pod whose claim can be neither bound nor provisioned. Karpenter launches no node "
+        "for it, unless only the volume's driver finds the fault.",
         "Create the claim, its volume or its StorageClass, or correct the name.",
         "The volume claim {claim} cannot be used.",
         {
@@ -57,6 +57,8 @@ RULES = (
             "no-volume": "Nothing provisions a volume for the claim {claim}, and no PersistentVolume suits it.",
             "class-missing": "The volume claim {claim} names the StorageClass {name}, which does not exist.",
             "no-class": "The volume claim {claim} names no StorageClass, and the cluster has no default one.",
+            "access-mode": "The volume claim {claim} asks for {name}, and its StorageClass makes EBS volumes, whose "
+            "driver refuses that.",
         },
     ),
     Rule(

@@ -293,6 +293,18 @@ def test_a_quota_on_cpu_refuses_containers_that_name_none():
     assert "may refuse the pods" in said(read(deployment(), scoped).workloads[0].doubts)
 
 
+def test_a_quota_on_cpu_refuses_the_pods_of_a_daemon_set_too():
+    def refused(*objects):
+        (found,) = read(deployment(kind="DaemonSet"), *objects).daemon_sets
+        return found.refusal
+
+    share = quota("{requests.cpu: 8}")
+    assert "container main does not set it" in said([refused(share)])
+    assert refused(share, limit_range("{type: Container, default: {cpu: 1}}")) is None
+    assert refused(share | {"metadata": {"name": "share", "namespace": "other"}}) is None
+    assert refused(quota("{requests.cpu: 8}", "scopes: [Terminating]")) is None
+
+
 def test_a_quota_also_refuses_the_replicas_that_an_autoscaler_would_add_beyond_it():
     scaler = thing("keda.sh/v1alpha1", "ScaledObject", "web", "spec: {maxReplicaCount: 5, scaleTargetRef: {name: web}}")
     groups = read(deployment(resources=GPU), scaler, quota("{requests.nvidia.com/gpu: 3}")).workloads[0].groups

@@ -99,6 +99,18 @@ def test_a_faulty_claim_refuses_the_pod_in_any_cluster(objects):
     assert said([only_group(read(USER, *objects)).refusal]).startswith("volume-claim-unusable: The ")
 
 
+@pytest.mark.parametrize("driver", ["ebs.csi.aws.com", "ebs.csi.eks.amazonaws.com", "kubernetes.io/aws-ebs"])
+@pytest.mark.parametrize("mode", ["ReadWriteMany", "ReadOnlyMany"])
+def test_ebs_provisions_no_file_system_for_several_nodes(driver, mode):
+    shared = claim(f"accessModes: [ReadWriteOnce, {mode}]")
+    assert f"asks for {mode}" in said([only_group(read(USER, shared, storage_class(driver=driver))).refusal])
+    assert resolved(shared, storage_class(driver="efs.csi.aws.com")).driver == "efs.csi.aws.com"
+
+
+def test_ebs_attaches_a_block_device_to_several_nodes():
+    assert not resolved(claim("{accessModes: [ReadWriteMany], volumeMode: Block}"), storage_class()).single_node
+
+
 def test_a_choice_between_existing_volumes_is_a_doubt():
     (workload,) = read(USER, claim("storageClassName: ''"), volume(), volume("other", "us-east-1b")).workloads
     assert "any of several existing volumes" in said(workload.doubts)

@@ -7,6 +7,7 @@ from auditor.manifests.pods.remarks import Remarks
 from auditor.manifests.pods.template import VolumeUse
 from auditor.manifests.storage import Claim, ClaimSpec, PersistentVolume, StorageClass
 from auditor.model.fact import Fact
+from auditor.model.keys import EBS_DRIVERS
 from auditor.model.origin import Origin
 from auditor.model.pod import Volume
 from auditor.model.selectors import selects
@@ -122,6 +123,9 @@ class _Lookup:
         return Volume(self._key, volume.terms, True, False, volume.local, single, volume.driver, self._use.origin)
 
     def _provisioned(self, spec: ClaimSpec, storage_class: StorageClass) -> Volume:
+        beyond_ebs = spec.modes & ({"ReadOnlyMany"} if spec.block else {"ReadOnlyMany", "ReadWriteMany"})
+        if beyond_ebs and storage_class.driver in EBS_DRIVERS:
+            self.fail("access-mode", spec.origin.at("accessModes"), max(beyond_ebs))
         immediate = not storage_class.waits and storage_class.driver not in _REGIONAL_DRIVERS
         single = "ReadWriteOncePod" in spec.modes
         return Volume(
