@@ -44,6 +44,11 @@ _BY_CASE = {
     ("pod-refused", "missing"): "Create the class, or correct its name.",
     ("pod-refused", "set-by-class"): "Remove the field.",
     ("pod-refused", "invalid"): "Mend the field that is named.",
+    ("pod-refused", "terminating"): "Create the namespace again once it has gone.",
+    ("not-modelled", "quota"): "Raise the ResourceQuota, or run fewer pods.",
+    ("not-modelled", "quota-claim"): "Raise the ResourceQuota, or claim less.",
+    ("nodepool-unused", "deleting"): "Create the NodePool again once it has gone.",
+    ("nodeclass-not-ready", "deleting"): "Refer to another class: this one goes once no NodeClaim uses it.",
     ("pod-refused", ""): "Bring the pods within that policy, or change it.",
     (
         "volume-claim-unusable",

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from auditor.manifests.claim_charges import ClaimCharges, counts_claims
 from auditor.manifests.decoding import Decoding
 from auditor.manifests.fields import Field, unknown_field
 from auditor.manifests.ids import Kind, mapping_at
@@ -42,7 +43,9 @@ class Bound(Struct, frozen=True):
     """It covers only some of the namespace's pods."""
     origin: Origin
 
-    def charge(self, admitted: Admitted) -> int:
+    def charge(self, admitted: Admitted, claims: ClaimCharges) -> int:
+        if counts_claims(self.resource):
+            return claims.per_replica(admitted).get(self.resource, 0)
         if not self.on_limits:
             return admitted.pod.requests.get(self.resource, 0)
         containers = admitted.containers
@@ -74,13 +77,12 @@ def apply_quotas(
     workloads: list[Workload],
     admitted: Mapping[Pod, Admitted],
     bound_pods: Sequence[BoundPod],
+    claims: ClaimCharges,
 ) -> list[Workload]:
     """Refuses the replicas that are surely over a quota, and doubts those that compete for what is left of one.
 
     `admitted` holds the pods that are yet to be created; the others have been charged already.
     """
-    if not quotas:
-        return workloads
     by_id = {workload.id: workload for workload in workloads}
     members: dict[str, list[str]] = {}
     for workload in workloads:
@@ -91,11 +93,15 @@ def apply_quotas(
         held.setdefault(pod.namespace, []).append(pod.requests)
     for name in sorted(quotas):
         namespace = name.split("/")[1]
-        requested = total(held.get(namespace, ()))
+        requested = total((*held.get(namespace, ()), claims.in_namespace(namespace)))
         freed = any(decoding.objects.by_id[each].replaces for each in members.get(namespace, ()))
         for bound in quotas[name]:
             used = _used(bound, requested.get(bound.resource, 0), freed)
-            changed = _apply(bound, used, [by_id[each] for each in members.get(namespace, ())], admitted)
+            changed = [_refuse_each(bound, by_id[each], admitted) for each in members.get(namespace, ())]
+            if counts_claims(bound.resource):
+                used = max(used, requested.get(bound.resource, 0))
+                changed = [_doubt_named_claims(bound, used, workload, claims) for workload in changed]
+            changed = _apply(bound, used, changed, admitted, claims)
             by_id.update((workload.id, workload) for workload in changed)
         for each in members.get(namespace, ()) if name in decoding.doubts else ():
             by_id[each] = replace(by_id[each], doubts=by_id[each].doubts + decoding.doubts[name])
@@ -118,21 +124,34 @@ def _bounds(root: Field) -> tuple[Bound, ...]:
     scoped = bool(spec["scopes"].texts() or spec["scopeSelector"].items())
     bounds = []
     for key, hard in spec["hard"].quantities().items():
-        resource = "pods" if key == "count/pods" else key.removeprefix("requests.").removeprefix("limits.")
+        resource = key.removeprefix("count/").removeprefix("requests.").removeprefix("limits.")
         on_limits = key.startswith("limits.")
         if "/" not in key and not key.startswith(("requests.hugepages-", "hugepages-")) and key not in _STANDARD:
             spec["hard"][key].refuse(unknown_field(key, _STANDARD))
-        if resource in (*_BARE, "pods") or (not on_limits and key.startswith(("requests.", "hugepages-"))):
+        if resource in (*_BARE, "pods") or key.startswith(("requests.", "hugepages-")) or counts_claims(resource):
             origin = spec["hard"][key].origin
             bounds.append(Bound(root.reading.subject, key, resource, on_limits, hard, used.get(key), scoped, origin))
     return tuple(bounds)
 
 
-def _apply(bound: Bound, used: int, workloads: list[Workload], admitted: Mapping[Pod, Admitted]) -> list[Workload]:
-    workloads = [_refuse_each(bound, workload, admitted) for workload in workloads]
+def _doubt_named_claims(bound: Bound, used: int, workload: Workload, claims: ClaimCharges) -> Workload:
+    """Which of too many claims is refused depends on the order in which they are applied."""
+    for group in workload.groups if used > bound.hard else ():
+        if any(each.get(bound.resource) for each in claims.yet_to_apply(group.pod)):
+            wanted = Amount(bound.resource, used)
+            doubt = bound.fact("not-modelled", "quota-claim", workload.id, group.pod.origin, wanted=wanted)
+            return replace(workload, doubts=(*workload.doubts, doubt))
+    return workload
+
+
+def _apply(
+    bound: Bound, used: int, workloads: list[Workload], admitted: Mapping[Pod, Admitted], claims: ClaimCharges
+) -> list[Workload]:
     groups = (group for workload in workloads for group in workload.groups)
     charges = {
-        group: bound.charge(admitted[group.pod]) for group in groups if group.pod in admitted and not group.refusal
+        group: bound.charge(admitted[group.pod], claims)
+        for group in groups
+        if group.pod in admitted and not group.refusal
     }
     wanted = used + sum(charge * group.replicas for group, charge in charges.items())
     contested = sum(1 for group, charge in charges.items() if charge and group.replicas) > 1

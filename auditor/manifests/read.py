@@ -10,6 +10,7 @@ from auditor.manifests import nodes as node_kinds
 from auditor.manifests import quotas, reports, scalers
 from auditor.manifests.add_ons import AddOns, read_add_ons
 from auditor.manifests.census import Census
+from auditor.manifests.claim_charges import ClaimCharges
 from auditor.manifests.daemon_sets import daemon_set
 from auditor.manifests.decoding import Decoding, distinct
 from auditor.manifests.eksctl_extras import cluster_configs, with_built_ins, with_fargate_doubts
@@ -22,6 +23,7 @@ from auditor.manifests.memo import Memo
 from auditor.manifests.objects import Entry, Objects, line_of
 from auditor.manifests.pods import policies as policy_kinds
 from auditor.manifests.pods.template import Template
+from auditor.manifests.pods.volumes import WITHOUT_EBS_DRIVER
 from auditor.manifests.replacement import as_applied
 from auditor.manifests.stated import runs_karpenter
 from auditor.manifests.workloads import Assembly
@@ -69,7 +71,10 @@ def read_cluster(
     add_ons = read_add_ons(decoding)
     eks = node_kinds.is_eks(nodes)
     shipped = node_kinds.shipped_runtime_classes(nodes) | add_ons.gpu_stack.runtime_classes
-    policies = policy_kinds.read_policies(decoding, eks, shipped, _namespaces_in_use(decoding.objects))
+    beyond_ebs = karpenter.uses_auto_mode(decoding) or any(
+        node.labels.get(keys.COMPUTE_TYPE) in WITHOUT_EBS_DRIVER for node in nodes
+    )
+    policies = policy_kinds.read_policies(decoding, eks, beyond_ebs, shipped, _namespaces_in_use(decoding.objects))
     census = Census(decoding, policies)
     if not all(part.stored for part in add_ons.gpu_stack.parts):
         nodes = _with_daemons(nodes, census)
@@ -82,7 +87,9 @@ def read_cluster(
     workloads = [with_fargate_doubts(each, configs) for each in workloads] if configs else workloads
     names = {node.name for node in nodes}
     bound_pods = [pod for pods in census.bound.values() for pod in pods]
-    workloads = quotas.apply_quotas(decoding, shares, workloads, assembly.admitted, bound_pods)
+    if shares:
+        claims = ClaimCharges(policies.storage, add_ons.devices)
+        workloads = quotas.apply_quotas(decoding, shares, workloads, assembly.admitted, bound_pods, claims)
     classes = karpenter.read_node_classes(decoding, cache(lambda: _asks_for_disk(workloads, daemon_sets)))
     overlays = karpenter.read_overlays(decoding)
     pools = karpenter.read_node_pools(

@@ -43,7 +43,8 @@ def parse_quantity(value: object) -> int:
 
 def is_bytes(resource: str) -> bool:
     """Whether the resource is measured in bytes."""
-    return resource in ("memory", "ephemeral-storage", "storage") or resource.startswith("hugepages-")
+    sized = resource.startswith("hugepages-") or resource.endswith("/requests.storage")
+    return sized or resource in ("memory", "ephemeral-storage", "storage")
 
 
 def is_extended(resource: str) -> bool:

@@ -32,6 +32,7 @@ RULES = (
         {
             "missing": "The pods of {subject} are refused: there is no {kind} called {name}.",
             "set-by-class": "The pods of {subject} are refused: they set {field}, which only a {kind} may decide.",
+            "terminating": "The pods of {subject} are refused: the namespace {name} is being deleted.",
             "invalid": "The pods of {subject} are refused: {field} {problem}.",
             "quota": "{quota} allows {hard} of {key}, and the namespace would need {wanted}. "
             "The pods of {subject} that go past it are refused.",
@@ -102,6 +103,8 @@ RULES = (
             "static-volumes": "The claim {name} of {subject} may be bound to any of several existing volumes.",
             "quota": "{quota} allows {hard} of {key}, and the namespace may need {wanted}. "
             "Whether the pods of {subject} are among those refused is not known.",
+            "quota-claim": "{quota} allows {hard} of {key}, and the namespace's claims come to {wanted}. "
+            "One that {subject} needs may be refused.",
             "quota-scope": "{quota} may refuse the pods of {subject}, which do not all set {key}.",
         },
     ),

@@ -52,6 +52,8 @@ RULES = (
         "{subject} names {class}, which does not exist, so Karpenter ignores the NodePool.",
         {
             "refused": "{subject} names {class}, which is refused, so Karpenter ignores the NodePool.",
+            "reported": "The status of {subject} says that {class} is missing or not Ready, so Karpenter ignores the "
+            "NodePool.",
             "no-subnets": "{subject} names {class}, whose subnetSelectorTerms match no subnet, so Karpenter ignores "
             "the NodePool.",
         },

@@ -73,6 +73,10 @@ def node(name="one", fields="{}"):
     )
 
 
+def quota(hard, more=""):
+    return thing("v1", "ResourceQuota", "share", f"spec: {{hard: {hard}, {more}}}")
+
+
 def node_pool(inner="{}", name="gpu", labels=None, **fields):
     reference = {"group": "karpenter.k8s.aws", "kind": "EC2NodeClass", "name": "default"}
     body = {"metadata": {"labels": labels or {}}, "spec": {"nodeClassRef": reference, "requirements": []} | load(inner)}

@@ -5,7 +5,7 @@ import pytest
 from auditor.model.quantity import GIB
 from auditor.model.taints import Toleration
 from auditor.sources.inputs import inputs_from_text
-from tests.manifests.reading import deployment, facts_of, node, only_group, pod, read, said, thing
+from tests.manifests.reading import deployment, facts_of, node, only_group, pod, quota, read, said, thing
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 GPU = "{limits: {nvidia.com/gpu: 1}}"
@@ -268,10 +268,6 @@ def test_a_daemon_set_has_three_views():
     assert "node.kubernetes.io/network-unavailable" in {each.key for each in found.reach.tolerations}
 
 
-def quota(hard, more=""):
-    return thing("v1", "ResourceQuota", "share", f"spec: {{hard: {hard}, {more}}}")
-
-
 def test_a_quota_refuses_the_replicas_beyond_it():
     running = pod("nodeName: one", GPU, name="running")
     (workload,) = read(
@@ -303,6 +299,29 @@ def test_a_quota_on_cpu_refuses_the_pods_of_a_daemon_set_too():
     assert refused(share, limit_range("{type: Container, default: {cpu: 1}}")) is None
     assert refused(share | {"metadata": {"name": "share", "namespace": "other"}}) is None
     assert refused(quota("{requests.cpu: 8}", "scopes: [Terminating]")) is None
+
+
+@pytest.mark.parametrize(
+    ("request_", "hard", "allowed"),
+    [
+        ("exactly: {deviceClassName: gpu, count: 2}", "gpu.deviceclass.resource.k8s.io/devices: 5", 2),
+        ("exactly: {deviceClassName: gpu, allocationMode: All}", "gpu.deviceclass.resource.k8s.io/devices: 32", 1),
+        ("exactly: {deviceClassName: gpu}", "count/resourceclaims.resource.k8s.io: 3", 3),
+        ("exactly: {deviceClassName: gpu}", "mig.deviceclass.resource.k8s.io/devices: 0", 4),
+    ],
+)
+def test_a_quota_counts_the_devices_of_a_claim_template(request_, hard, allowed):
+    spec = f"spec: {{spec: {{devices: {{requests: [{{name: gpu, {request_}}}]}}}}}}"
+    claimant = deployment("resourceClaims: [{name: gpu, resourceClaimTemplateName: gpu}]", replicas=4)
+    template = thing("resource.k8s.io/v1", "ResourceClaimTemplate", "gpu", spec)
+    (workload,) = read(claimant, template, quota(f"{{{hard}}}")).workloads
+    assert sum(group.replicas for group in workload.groups if not group.refusal) == allowed
+
+
+def test_a_namespace_that_is_being_deleted_takes_no_new_pod():
+    namespace = thing("v1", "Namespace", "default", uid="1", deletionTimestamp="2026-01-01T00:00:00Z")
+    assert "the namespace default is being deleted" in refusal(deployment(), namespace)
+    assert "is being deleted" in refusal(deployment(), namespace, thing("v1", "Namespace", "default"))
 
 
 def test_a_quota_also_refuses_the_replicas_that_an_autoscaler_would_add_beyond_it():

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.manifests.reading import deployment, facts_of, load, only_group, read, said, thing
+from tests.manifests.reading import deployment, facts_of, load, node, node_pool, only_group, quota, read, said, thing
 
 USER = deployment("volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]")
 BOUND = {"pv.kubernetes.io/bind-completed": "yes"}
@@ -109,6 +109,55 @@ def test_ebs_provisions_no_file_system_for_several_nodes(driver, mode):
 
 def test_ebs_attaches_a_block_device_to_several_nodes():
     assert not resolved(claim("{accessModes: [ReadWriteMany], volumeMode: Block}"), storage_class()).single_node
+
+
+COMPUTE_TYPE = "eks.amazonaws.com/compute-type"
+AUTO_MODE = node_pool("nodeClassRef: {group: eks.amazonaws.com, kind: NodeClass, name: default}")
+HYBRID = node(fields=f"metadata: {{name: one, labels: {{{COMPUTE_TYPE}: hybrid}}}}")
+
+
+@pytest.mark.parametrize(
+    ("driver", "beside", "served"),
+    [
+        ("ebs.csi.aws.com", AUTO_MODE, [None]),
+        ("kubernetes.io/aws-ebs", HYBRID, [None]),
+        ("ebs.csi.eks.amazonaws.com", node_pool(), ["auto"]),
+        ("efs.csi.aws.com", AUTO_MODE, [None, "auto", "hybrid"]),
+    ],
+)
+def test_each_ebs_driver_provisions_for_its_own_kind_of_node(driver, beside, served):
+    terms = resolved(claim(), storage_class(driver=driver), beside).terms
+    labels = {kind: {COMPUTE_TYPE: kind} if kind else {} for kind in (None, "auto", "hybrid")}
+    assert [kind for kind in labels if all(term.matches(labels[kind]) for term in terms)] == served
+
+
+@pytest.mark.parametrize(
+    "hard",
+    [
+        "persistentvolumeclaims: 3",
+        "count/persistentvolumeclaims: 3",
+        "requests.storage: 3Gi",
+        "usual.storageclass.storage.k8s.io/requests.storage: 3Gi",
+        "usual.storageclass.storage.k8s.io/persistentvolumeclaims: 3",
+    ],
+)
+def test_a_quota_on_claims_stops_a_stateful_set(hard):
+    templates = [{"metadata": {"name": "own"}, "spec": claim_spec()}]
+    shards = deployment(kind="StatefulSet", replicas=5, volumeClaimTemplates=templates)
+    (workload,) = read(shards, claim(), storage_class(), quota(f"{{{hard}}}")).workloads
+    assert [(group.replicas, bool(group.refusal)) for group in workload.groups] == [(2, False), (3, True)]
+
+
+def test_a_claim_that_a_quota_may_refuse_puts_its_pods_in_doubt():
+    def doubts(own, hard):
+        return said(read(USER, own, storage_class(), quota(f"{{{hard}}}")).workloads[0].doubts)
+
+    assert "allows 500Mi of requests.storage, and the namespace's claims come to 1Gi" in doubts(
+        claim(), "requests.storage: 500Mi"
+    )
+    assert not doubts(claim(), "requests.storage: 1Gi")
+    assert not doubts(claim(), "other.storageclass.storage.k8s.io/requests.storage: 0")
+    assert not doubts(claim() | {"status": {"phase": "Pending"}}, "requests.storage: 500Mi")
 
 
 def test_a_choice_between_existing_volumes_is_a_doubt():

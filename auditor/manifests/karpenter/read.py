@@ -5,8 +5,9 @@ from collections.abc import Callable, Collection
 from msgspec.structs import replace
 
 from auditor.manifests.decoding import Decoding
-from auditor.manifests.ids import Kind, version_of
+from auditor.manifests.ids import Kind, mapping_at, text_in, version_of
 from auditor.manifests.karpenter.node_pools import read_node_pool
+from auditor.manifests.kinds.blueprint import conditions_of
 from auditor.manifests.objects import Entry
 from auditor.model import keys
 from auditor.model.fact import Fact
@@ -38,8 +39,24 @@ def read_node_pools(
         if kind in decoding.unread_kinds and pool.node_class not in classes:
             origin = pool.origin.at("spec", "template", "spec", "nodeClassRef")
             doubts += (Fact("kind-unreadable", {"kind": kind}, origin, pool.id),)
+        if not pool.unused and pool.node_class not in decoding.objects.by_id and (unready := _reported(entry, pool)):
+            pool = replace(pool, unused=unready)
         pools.append(pool if doubts == pool.doubts else replace(pool, doubts=doubts))
     return tuple(pools)
+
+
+def uses_auto_mode(decoding: Decoding) -> bool:
+    """Whether some NodePool belongs to EKS Auto Mode."""
+    specs = (mapping_at(entry.document.data, "spec", "template", "spec") for entry in decoding.objects.of(_NODE_POOL))
+    return any(text_in(mapping_at(spec, "nodeClassRef"), "kind") == _AUTO_MODE_CLASS[1] for spec in specs)
+
+
+def _reported(entry: Entry, pool: NodePool) -> Fact | None:
+    """What a NodePool's status says of a class that the input lacks, and that would else be assumed to work."""
+    if conditions_of(entry.document.data).get("NodeClassReady", {}).get("status") != "False":
+        return None
+    origin = pool.origin.at("status", "conditions")
+    return Fact("node-class-unusable", {"class": pool.node_class}, origin, pool.id, "reported")
 
 
 def read_node_classes(decoding: Decoding, asks_for_disk: Callable[[], bool]) -> dict[str, NodeClass]:

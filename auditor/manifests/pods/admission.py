@@ -13,6 +13,7 @@ from auditor.manifests.pods.remarks import Remarks
 from auditor.manifests.pods.security import check_security
 from auditor.manifests.pods.template import Template
 from auditor.manifests.pods.topology import Counted, TermSpec
+from auditor.manifests.storage import ClaimSpec
 from auditor.model.fact import Fact
 from auditor.model.origin import Origin
 from auditor.model.pod import Container, Placement, Pod, PodSet, PodTerm
@@ -44,6 +45,8 @@ class Admitted(Struct, frozen=True, eq=False):
     refusal: Fact | None = None
     doubts: tuple[Fact, ...] = ()
     findings: tuple[Fact, ...] = ()
+    own_volumes: tuple[ClaimSpec, ...] = ()
+    """The volume claims that are made for each replica."""
 
 
 def admit(template: Template, policies: Policies, subject: str, namespace: str, created: bool = False) -> Admitted:
@@ -54,6 +57,8 @@ def admit(template: Template, policies: Policies, subject: str, namespace: str, 
     demand = extras.demand if created or policies.settings.kubernetes >= _POD_LEVEL_RESOURCES else NOTHING
     runtime = RuntimeClass(extras.overhead, origin=template.origin.at("overhead")) if extras.overhead else _NO_RUNTIME
     if not created:
+        if namespace in policies.closing_namespaces:
+            remarks.refuse("pod-refused", "terminating", template.origin, name=namespace)
         runtime = _runtime_class(template, runtime, policies, remarks)
         check_security(template, policies.namespaces.get(namespace), remarks)
         remarks.could_not_read("LimitRange", template.origin)
@@ -83,9 +88,9 @@ def admit(template: Template, policies: Policies, subject: str, namespace: str, 
     )
     if policies.unread_kinds:
         _doubt_unread_references(pod, remarks)
-    return Admitted(
-        pod, containers, remarks.refusal, (*template.doubts, *remarks.doubts), (*template.findings, *remarks.findings)
-    )
+    doubts, findings = (*template.doubts, *remarks.doubts), (*template.findings, *remarks.findings)
+    own_volumes = tuple([use.spec for use in template.volumes if use.spec])
+    return Admitted(pod, containers, remarks.refusal, doubts, findings, own_volumes)
 
 
 def as_written(template: Template, admitted: Pod) -> Pod:

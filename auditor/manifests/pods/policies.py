@@ -68,6 +68,8 @@ class Policies(Struct, frozen=True, eq=False):
     """The labels of those that the input holds."""
     unseen_namespaces: frozenset[str]
     """Those that objects are in, and that the input does not hold."""
+    closing_namespaces: frozenset[str]
+    """Those that are being deleted."""
     limits: dict[str, tuple[Limit, ...]]
     """By namespace."""
     limit_doubts: dict[str, tuple[Fact, ...]]
@@ -78,10 +80,13 @@ class Policies(Struct, frozen=True, eq=False):
     doubts: dict[str, tuple[Fact, ...]]
 
 
-def read_policies(decoding: Decoding, eks: bool, shipped: frozenset[str], in_use: frozenset[str]) -> Policies:
+def read_policies(
+    decoding: Decoding, eks: bool, beyond_ebs: bool, shipped: frozenset[str], in_use: frozenset[str]
+) -> Policies:
     """Unchanged documents give the identical result.
 
     `shipped` names the RuntimeClasses that exist without a manifest, and `in_use` the namespaces that hold pods.
+    `beyond_ebs` is that of `Storage`.
     """
     namespaces = {name.partition("/")[2]: labels for name, labels in decoding.decode_all(NAMESPACE, _namespace).items()}
     limits: dict[str, tuple[Limit, ...]] = {}
@@ -98,6 +103,7 @@ def read_policies(decoding: Decoding, eks: bool, shipped: frozenset[str], in_use
         decoding.decode_all(VOLUME, read_volume),
         decoding.decode_all(STORAGE_CLASS, read_storage_class),
         decoding.doubts,
+        beyond_ebs,
     )
     policies = Policies(
         decoding.settings,
@@ -105,6 +111,7 @@ def read_policies(decoding: Decoding, eks: bool, shipped: frozenset[str], in_use
         decoding.unread_kinds,
         namespaces,
         in_use.difference(namespaces),
+        frozenset(entry.id.partition("/")[2] for entry in decoding.objects.of(NAMESPACE) if _is_closing(entry)),
         limits,
         limit_doubts,
         runtimes | decoding.decode_all(RUNTIME_CLASS, _runtime_class),
@@ -114,7 +121,7 @@ def read_policies(decoding: Decoding, eks: bool, shipped: frozenset[str], in_use
         decoding.doubts,
     )
     sources = tuple(entry.document for entry in decoding.objects.of(*KINDS))
-    return decoding.memo.get((sources, eks, shipped, in_use, decoding.unread_kinds), lambda: policies)
+    return decoding.memo.get((sources, eks, beyond_ebs, shipped, in_use, decoding.unread_kinds), lambda: policies)
 
 
 def _as_bound(entry: Entry) -> Entry:
@@ -122,6 +129,11 @@ def _as_bound(entry: Entry) -> Entry:
     if entry.replaces and mapping_at(entry.replaces.data, "spec").get("volumeName"):
         return Entry(entry.id, entry.kind, entry.replaces)
     return entry
+
+
+def _is_closing(namespace: Entry) -> bool:
+    """Applying its manifest again does not bring it back."""
+    return bool(mapping_at((namespace.replaces or namespace.document).data, "metadata").get("deletionTimestamp"))
 
 
 def _namespace(root: Field) -> Labels:

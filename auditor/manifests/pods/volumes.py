@@ -7,10 +7,10 @@ from auditor.manifests.pods.remarks import Remarks
 from auditor.manifests.pods.template import VolumeUse
 from auditor.manifests.storage import Claim, ClaimSpec, PersistentVolume, StorageClass
 from auditor.model.fact import Fact
-from auditor.model.keys import EBS_DRIVERS
+from auditor.model.keys import COMPUTE_TYPE, EBS_DRIVER, EBS_DRIVERS
 from auditor.model.origin import Origin
 from auditor.model.pod import Volume
-from auditor.model.selectors import selects
+from auditor.model.selectors import Expression, NodeTerm, selects
 
 _NO_PROVISIONER = "kubernetes.io/no-provisioner"
 _REGIONAL_DRIVERS = (
@@ -21,6 +21,8 @@ _REGIONAL_DRIVERS = (
     "nfs.csi.k8s.io",
 )
 """Their volumes are mounted over the network from any zone, so binding at once ties a pod to none."""
+WITHOUT_EBS_DRIVER = ("auto", "hybrid")
+"""The compute types on which the ordinary EBS driver does not run. Auto Mode has a driver of its own."""
 
 
 class Storage(Struct, frozen=True, eq=False):
@@ -30,6 +32,8 @@ class Storage(Struct, frozen=True, eq=False):
     volumes: dict[str, PersistentVolume] = {}
     classes: dict[str, StorageClass] = {}
     doubts: dict[str, tuple[Fact, ...]] = {}
+    beyond_ebs: bool = False
+    """Some nodes are of a kind in `WITHOUT_EBS_DRIVER`."""
 
     def resolve(self, use: VolumeUse, namespace: str, remarks: Remarks) -> Volume:
         key = f"{namespace}/{use.claim}" if use.claim else ""
@@ -123,14 +127,25 @@ class _Lookup:
         return Volume(self._key, volume.terms, True, False, volume.local, single, volume.driver, self._use.origin)
 
     def _provisioned(self, spec: ClaimSpec, storage_class: StorageClass) -> Volume:
-        beyond_ebs = spec.modes & ({"ReadOnlyMany"} if spec.block else {"ReadOnlyMany", "ReadWriteMany"})
-        if beyond_ebs and storage_class.driver in EBS_DRIVERS:
-            self.fail("access-mode", spec.origin.at("accessModes"), max(beyond_ebs))
+        shared = spec.modes & ({"ReadOnlyMany"} if spec.block else {"ReadOnlyMany", "ReadWriteMany"})
+        if shared and storage_class.driver in EBS_DRIVERS:
+            self.fail("access-mode", spec.origin.at("accessModes"), max(shared))
         immediate = not storage_class.waits and storage_class.driver not in _REGIONAL_DRIVERS
         single = "ReadWriteOncePod" in spec.modes
-        return Volume(
-            self._key, storage_class.terms, False, immediate, False, single, storage_class.driver, self._use.origin
-        )
+        terms = self._reach(storage_class)
+        return Volume(self._key, terms, False, immediate, False, single, storage_class.driver, self._use.origin)
+
+    def _reach(self, storage_class: StorageClass) -> tuple[NodeTerm, ...]:
+        """The class's topologies, within the nodes that its driver serves."""
+        origin = storage_class.origin.at("provisioner")
+        if storage_class.driver == EBS_DRIVER and self._storage.beyond_ebs:
+            served = Expression(COMPUTE_TYPE, "NotIn", WITHOUT_EBS_DRIVER, origin=origin)
+        elif storage_class.driver != EBS_DRIVER and storage_class.driver in EBS_DRIVERS:
+            served = Expression(COMPUTE_TYPE, "In", ("auto",), origin=origin)
+        else:
+            return storage_class.terms
+        terms = storage_class.terms or (NodeTerm(origin=origin),)
+        return tuple(replace(term, expressions=tuple(dict.fromkeys((*term.expressions, served)))) for term in terms)
 
     def _unrestricted(self, spec: ClaimSpec) -> Volume:
         return Volume(self._key, single_pod="ReadWriteOncePod" in spec.modes, origin=self._use.origin)

@@ -46,6 +46,10 @@ TRAPS = {
     "a refused class": Trap(
         "node-class-unusable", beside(M5, app(CPU)), node_class(instanceProfile="node"), node_class(),
         ("which is refused", "instanceProfile"), "name: gpu", ("Keep role and remove instanceProfile",)),
+    "a class that only the NodePool's status tells of": Trap(
+        "node-class-unusable",
+        lambda ready: [M5 | {"status": {"conditions": [{"type": "NodeClassReady", "status": ready}]}}, app(CPU)],
+        "False", "True", ("says that EC2NodeClass/gpu is missing or not Ready",), "conditions:"),
     "a missing RuntimeClass": Trap(
         "pod-refused", lambda name: [server(), app(runtimeClassName=name)], "nvidia", None,
         ("no RuntimeClass called nvidia",), "runtimeClassName", ("Add the RuntimeClass nvidia",), options=WHOLE),
