@@ -175,7 +175,8 @@ def control_plane(*, scheduler=False, controllers=False, karpenter_crds=False, e
         }
         if scheduler:
             profile = {} if scheduler is True else scheduler
-            start("kube-scheduler", config=_write_scheduler_config(folder, plane.kubeconfig, profile), **client)
+            config = _write_scheduler_config(folder, plane.kubeconfig, profile)
+            start("kube-scheduler", config=config, pod_max_in_unschedulable_pods_duration="1s", **client)
         if controllers:
             names = CONTROLLERS if controllers is True else f"{controllers},serviceaccount"
             start("kube-controller-manager", controllers=names, **client)

@@ -40,7 +40,7 @@ class Binding:
             evictions = len(self.evictions)
             self._bind_daemons()
             queue = sorted(self.waiting, key=lambda demand: -demand.pod.priority)
-            bound = sum(map(self._bind, queue))
+            bound = self._bind_in_turn(queue)
             if evicted := len(self.evictions) > evictions:
                 self._binder.reconsider()
             self.waiting = [demand for demand in (self.demands if evicted else self.waiting) if demand.waiting]
@@ -63,9 +63,22 @@ class Binding:
             self.evictions.append(Fact("preemption", {"victim": victim.id}, origin, subject))
             self._daemons_due += [(daemon, host) for daemon in self._daemons_waiting.pop(host, ())]
 
-    def _bind(self, demand: Demand) -> int:
+    def _bind_in_turn(self, queue: list[Demand]) -> int:
+        """A pod whose affinity waits for one of lower priority goes ahead of that one's further replicas."""
         bound = 0
-        while demand.pending and (host := self._host_for(demand)):
+        following: list[Demand] = []
+        for demand in queue:
+            outranked = following and following[0].pod.priority > demand.pod.priority
+            if outranked and not demand.hosts and self._bind(demand, 1):
+                bound += 1 + sum(self._bind(each) for each in following if each.pod.priority > demand.pod.priority)
+            bound += self._bind(demand)
+            if demand.pod.affinity and demand.pending:
+                following.append(demand)
+        return bound
+
+    def _bind(self, demand: Demand, most: int | None = None) -> int:
+        bound = 0
+        while demand.pending and bound != most and (host := self._host_for(demand)):
             self._binder.bind(demand, host)
             demand.hosts.append(host)
             demand.waiting -= 1

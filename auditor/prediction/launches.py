@@ -47,6 +47,7 @@ class Launcher:
         self._builder = builder
         self._booter = booter
         self._stock = stock
+        self._shortlists: dict[object, list[Offer]] = {}
         self._cheapest: dict[object, Pick] = {}
 
     def pick(self, profile: Profile, types: int, min_values: Mapping[str, int]) -> Pick | Fact | None:
@@ -65,8 +66,11 @@ class Launcher:
             return refusal
         offers = [(slot, mask & types) for slot, mask in offers if mask & types]
         imaged = self._builder.imaged(view)
-        if types & ~imaged and view.table.region.prices:
-            offers = _shortlist(view, offers, drop_dear_spot=not min_values)
+        if view.table.region.prices and (types & ~imaged or view.table.region.spot_prices):
+            asked = view, tuple(offers), not min_values
+            if asked not in self._shortlists:
+                self._shortlists[asked] = _shortlist(view, offers, drop_dear_spot=not min_values)
+            offers = self._shortlists[asked]
         # The capacity type is settled before images are looked at.
         offers = [(slot, mask) for slot, mask in offers if slot.capacity_type == offers[0][0].capacity_type]
         bootable = tuple((slot, mask & imaged) for slot, mask in offers if mask & imaged)

@@ -135,7 +135,7 @@ class Round(Generic[Owner]):
             for narrowed in _narrowings(profile, need, domains):
                 possible = True
                 left = types & narrowed.types
-                if left and not (claim.min_values and unmet_min_values(template.view, claim.min_values, left)):
+                if left and (not claim.min_values or _stays_flexible(claim, narrowed, left)):
                     if narrowed is not claim.profile:
                         self._reconsider(claim, narrowed)
                     self._add(batch, claim, narrowed, left)
@@ -199,6 +199,12 @@ class Round(Generic[Owner]):
             self._ports.add(batch.pod.host_ports, claim.bit)
         if batch.standing.counted_in:
             self._topology.record_on_claim(batch.standing, profile, claim.bit)
+
+
+def _stays_flexible(claim: Claim[Owner], narrowed: Profile, types: int) -> bool:
+    """Whether a claim with minValues still meets them. It is not pinned to a reservation, yet must keep one."""
+    loses_reservation = claim.profile.reserved & claim.types and not narrowed.reserved & types
+    return not (loses_reservation or unmet_min_values(narrowed.template.view, claim.min_values, types))
 
 
 def _narrowings(profile: Profile, need: Need, domains: OpenDomains) -> Iterable[Profile]:

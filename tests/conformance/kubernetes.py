@@ -11,6 +11,8 @@ from tests.control_plane import ApiError, control_plane, wait_until
 
 _RANK = "conformance.example.com/rank"
 _MOST_NODES = 6
+_SWEEP_SECONDS = 35
+"""A pod is not woken by the eviction of one whose anti-affinity kept it out. A sweep every 30 s then retries it."""
 _WORKLOADS = ("Deployment", "StatefulSet", "Job", "CronJob", "Pod")
 
 
@@ -105,7 +107,7 @@ class Kubernetes:
 
     def _settle(self):
         """Waits for the scheduler, and returns the names of the bound pods."""
-        seen, since, deadline = None, time.monotonic(), time.monotonic() + 60
+        seen, since, deadline = None, time.monotonic(), time.monotonic() + 300
         while time.monotonic() < deadline:
             pods = self.plane.items("v1", "Pod")
             bound = {pod["metadata"]["name"] for pod in pods if "nodeName" in pod["spec"]}
@@ -114,7 +116,11 @@ class Kubernetes:
             if state != seen or any(not status.get("conditions") for status in waiting):
                 seen, since = state, time.monotonic()
             # A pod that has evicted others is about to bind, unless it has lost the room to another.
-            patience = 3 if any("nominatedNodeName" in status for status in waiting) else self._quiet * bool(waiting)
+            patience = (
+                _SWEEP_SECONDS
+                if any("nominatedNodeName" in status for status in waiting)
+                else self._quiet * bool(waiting)
+            )
             if all(status.get("conditions") for status in waiting) and time.monotonic() - since >= patience:
                 return bound
             time.sleep(0.03)

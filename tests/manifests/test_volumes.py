@@ -181,3 +181,8 @@ def test_stateful_set_replicas_differ_only_where_their_claims_do():
         (1, ["b"]),
         (3, []),
     ]
+
+
+def test_a_claim_template_needs_a_name():
+    nameless = deployment(kind="StatefulSet", volumeClaimTemplates=[{"metadata": {}, "spec": claim_spec()}])
+    assert "volumeClaimTemplates[0].metadata.name" in said(read(nameless).refused)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests import clusters
 from tests.conformance.markets import market
 from tests.nodes.objects import (
     DEDICATED,
@@ -180,3 +181,23 @@ def test_only_the_last_term_of_a_daemon_set_counts_where_each_fails_on_some_type
     mixed = pool_of(among(TYPE, "c5.large", "m5.large", "m5.xlarge"))
     terms = affinity(*(among("karpenter.k8s.aws/instance-family", family) for family in order))
     check(node_class(), mixed, agent("100m", affinity=terms), app({"cpu": "1900m", "memory": "5Gi"})).expect(verdict)
+
+
+def test_a_claim_with_min_values_takes_no_pod_that_would_lose_its_reservation():
+    flexible = pool_of(among(TYPE, "m5.large", "m5.xlarge", "m5.4xlarge") | {"minValues": 1})
+    reserving = clusters.node_class(reservations=[clusters.reservation("m5.large")])
+    checked = check(reserving, flexible, app({"cpu": "1"}, replicas=2)).expect("schedulable")
+    assert [(each.instance_type, each.capacity_type) for each in checked.result.nodes] == [("m5.large", "reserved")] * 2
+
+
+def test_spot_that_costs_more_than_the_cheapest_on_demand_type_is_not_bought():
+    static = pool_of(among(TYPE, "t2.nano", "t3.2xlarge"), replicas=1)
+    (launched,) = check(node_class(), static, app(SMALL), catalog=market("us-east-1").catalog).result.nodes
+    assert (launched.instance_type, launched.capacity_type) == ("t2.nano", "on-demand")
+
+
+@pytest.mark.parametrize(("priority", "placed"), [("system-cluster-critical", (1, 1)), ("", (3, 0))])
+def test_a_pod_that_outranks_those_it_follows_binds_right_after_the_first(priority, placed):
+    follower = app({"cpu": "20"}, name="follower", priorityClassName=priority, affinity=zonal("podAffinity", "app"))
+    checked = check(node("server", {"cpu": "32"}, {ZONE: "us-east-1a"}), follower, app({"cpu": "8"}, replicas=3))
+    assert (checked.app.scheduled, checked.workloads["follower"].scheduled) == placed

@@ -74,7 +74,7 @@ def read_stateful_set(root: Field, _: Objects) -> Blueprint:
     check_shape(root, _STATEFUL_SET, HINTS)
     spec = root["spec"]
     claims = tuple(
-        VolumeUse(item["metadata"]["name"].text(), "", read_claim_spec(item), item.origin)
+        VolumeUse(item["metadata"]["name"].required().text(), "", read_claim_spec(item), item.origin)
         for item in spec["volumeClaimTemplates"]
     )
     names = tuple(claim.name for claim in claims)

@@ -19,14 +19,27 @@ func (w *world) bind() {
 		w.bindDaemons()
 		loads := lo.Filter(w.workloads, func(load *workload, _ int) bool { return len(load.pods) > 0 })
 		slices.SortStableFunc(loads, func(a, b *workload) int { return byPriority(a.pods[0], b.pods[0]) })
-		for _, load := range loads {
-			for i, pod := range load.pods {
-				if load.release(w.store); i < load.created && !isBound(pod) && w.bindPod(pod) {
-					progress = true
-				}
-			}
+		for position, load := range loads {
+			progress = w.bindLoad(load, loads[:position]) || progress
 		}
 	}
+}
+
+// bindLoad lets the earlier workloads that outrank this one and have a pod affinity go again after its first pod.
+func (w *world) bindLoad(load *workload, earlier []*workload) (progress bool) {
+	first := !lo.SomeBy(load.pods, isBound)
+	for i, pod := range load.pods {
+		if load.release(w.store); i >= load.created || isBound(pod) || !w.bindPod(pod) {
+			continue
+		}
+		for _, other := range earlier {
+			if first && byPriority(other.pods[0], pod) < 0 && lo.FromPtr(other.pods[0].Spec.Affinity).PodAffinity != nil {
+				w.bindLoad(other, nil)
+			}
+		}
+		first, progress = false, true
+	}
+	return progress
 }
 
 func byPriority(a, b *corev1.Pod) int {
