@@ -21,6 +21,8 @@ def group_cause(simulation: Simulation, group: NodeGroup, pod: Pod) -> Cause | N
     if fault := groups.faults.get(group):
         refused_by_ec2 = fault.rule == "quota-exceeded" and groups.belief(group).takes(pod)
         return Cause((fault,), Distance.CROWDED if refused_by_ec2 else Distance.UNUSABLE)
+    if not groups.hosts[group] and (faults := groups.unjoined.get(group)):
+        return Cause(faults, Distance.UNUSABLE)
     belief, size = groups.belief(group), groups.sizes[group]
     suits = belief.takes(pod)
     distance = Distance.CROWDED if suits else Distance.UNLABELLED

@@ -22,6 +22,10 @@ _SAMPLE = 200
 _NOT_TO_TOLERATE = {
     "cordon": (CORDON.key,),
     "not-ready": ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"),
+    "unhealthy": tuple(
+        f"node.kubernetes.io/{name}"
+        for name in ("disk-pressure", "memory-pressure", "pid-pressure", "network-unavailable")
+    ),
 }
 
 
@@ -40,7 +44,7 @@ class NodeDoctor:
         if not selected:
             return Cause(self._unselected(hosts), Distance.NOT_MEANT - 1)
         tolerated = selected & fleet.tolerated(placement.tolerations) & ~fleet.deleting
-        tainted = self._tainted(selected & ~tolerated)
+        tainted = self._tainted(selected & ~tolerated & ~fleet.deleting) or self._leaving(selected & fleet.deleting)
         if not tolerated:
             return Cause(tainted, Distance.TAINTED) if tainted else None
         found = self._among_tolerated(tolerated)
@@ -98,6 +102,11 @@ class NodeDoctor:
                 details = {"taints": taints}
                 return (Fact("taint-not-tolerated", details, taints[0].origin, self._named(alike), case, related),)
         return ()
+
+    def _leaving(self, hosts: int) -> tuple[Fact, ...]:
+        nodes = (self._simulation.world.background[host] for host in self._sample(hosts)[:1])
+        origins = (node.origin for node in nodes if isinstance(node, Node))
+        return tuple(Fact("taint-not-tolerated", {}, origin, self._named(hosts), "deleting") for origin in origins)
 
     def _among_tolerated(self, hosts: int) -> Cause | None:
         fleet, pod = self._fleet, self._pod

@@ -55,6 +55,16 @@ def other_picks(run: Run, demand: Demand, pools: set[str]) -> Iterator[Fact]:
             yield Fact("some-types-fail", details, demand.workload.origin, demand.id)
 
 
+def other_group_picks(run: Run, demand: Demand) -> Iterator[Fact]:
+    """The same for each node group whose nodes are not in the input."""
+    simulation = run.simulation
+    backgrounds = (simulation.world.background[host] for host in demand.hosts if simulation.cluster.node_groups)
+    for group in dict.fromkeys(each.source for each in backgrounds if isinstance(each, Started)):
+        if not isinstance(group, PoolView) and (types := simulation.groups.unfit_types(group, demand.pod)):
+            details = {"pool": group.id, "types": types, "why": "A spot group buys any of its types."}
+            yield Fact("some-types-fail", details, demand.workload.origin, demand.id)
+
+
 def idle_gang(run: Run, workload: Workload) -> Fact | None:
     """That the pods which did start hold GPUs for nothing."""
     scheduled = run.scheduled(workload)

@@ -138,6 +138,7 @@ class Review:
                 yield from placed.placed_findings(run, demand)
                 yield from chances.targets_left_to_chance(run, demand)
                 yield from filter(None, [placed.disk_at_limit(run, demand)])
+                yield from placed.other_group_picks(run, demand)
                 if judged.pools:
                     yield from placed.other_picks(run, demand, judged.pools)
             if judged.verdict == "partial" and (gang := placed.idle_gang(run, judged.workload)):

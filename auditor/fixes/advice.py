@@ -30,6 +30,9 @@ _BY_CASE = {
         "taint-not-tolerated",
         "not-ready",
     ): "See the node's conditions. A hybrid node needs a CNI to be Ready.",
+    ("taint-not-tolerated", "unhealthy"): "See the node's conditions: the taint goes when they clear.",
+    ("taint-not-tolerated", "deleting"): _MORE_NODES,
+    ("plugin-kept-off", "sandbox"): "Set that label, or change the ClusterPolicy's default workload.",
     ("plugin-kept-off", "opt-out"): "Remove the label.",
     ("plugin-kept-off", "refused"): "Create what the plugin's pods name, or exempt them from the policy.",
     ("node-never-joins", "family"): "Set amiFamily to the image's own.",
@@ -77,8 +80,8 @@ def advice(cause: Cause, untried: str | None = None) -> list[Fix]:
 def _remedy(fact: Fact) -> str:
     if fact.details.get("variable") in _FROM_TERRAFORM:
         return "Check again once it is applied, with --from-cluster."
-    if (fact.rule, fact.case) == ("driver-missing", "") and fact.subject.startswith("NodeGroup/"):
-        return "Give the group an AMI type with the driver, such as AL2023_x86_64_NVIDIA for NVIDIA's cards."
+    if fact.rule in ("driver-missing", "ami-missing") and not fact.case and fact.subject.startswith("NodeGroup/"):
+        return "Give the group an AMI type for its architecture and its devices, such as AL2023_x86_64_NVIDIA."
     return _BY_CASE.get((fact.rule, fact.case)) or all_rules()[fact.rule].remedy
 
 

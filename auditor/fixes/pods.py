@@ -33,6 +33,8 @@ def _hint(fact: Fact, name: str) -> object:
 
 def add_toleration(stuck: Stuck, fact: Fact) -> Iterator[Proposal]:
     """Not for a cordon or a node's ill health, which are no invitation."""
+    if fact.case == "deleting":
+        return
     taints = fact.details["taints"]
     if not any(taint.key.startswith("node.kubernetes.io/") for taint in taints):
         edits = tuple(Append(stuck.pod.origin.at("tolerations"), toleration_of(taint)) for taint in taints)

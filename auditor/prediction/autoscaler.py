@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from auditor.model import keys
 from auditor.model.bits import union
@@ -71,6 +72,8 @@ class NodeGroups:
         self.hosts: dict[NodeGroup, list[Host]] = {}
         self.sizes: dict[NodeGroup, int] = {}
         self.faults: dict[NodeGroup, Fact] = {}
+        self.unjoined: dict[NodeGroup, tuple[Fact, ...]] = {}
+        """Why its instances never become nodes."""
         self._in_vain: set[tuple[NodeGroup, Demand]] = set()
         self._added: Counter[tuple[NodeGroup, Demand]] = Counter()
         self._last: tuple[NodeGroup, Demand, Started] | None = None
@@ -99,6 +102,19 @@ class NodeGroups:
         )
         left = {name: amount - taken.get(name, 0) for name, amount in room.items()}
         return Belief(labels, taints, left)
+
+    def unfit_types(self, group: NodeGroup, pod: Pod) -> list[str]:
+        """Those of a spot group's types that would not take the pod. On demand, the first that is offered launches."""
+        unfit = []
+        for name in group.instance_types[1:] if group.capacity_type == "SPOT" else ():
+            made = group_machine(replace(group, instance_types=(name,)), self._region, 0, self._settings)
+            if not isinstance(made, Fact):
+                build = group_build(*made, self._booter)
+                taken = build.daemon_requests()
+                room = {resource: amount - taken.get(resource, 0) for resource, amount in build.allocatable.items()}
+                if not build.booted.joins or any(asked > room.get(each, 0) for each, asked in pod.requests.items()):
+                    unfit.append(name)
+        return unfit
 
     def is_down_for(self, pod: Pod) -> bool:
         """Whether Cluster Autoscaler itself waits for a node. In a part of a cluster it may yet serve other pods."""
@@ -167,5 +183,7 @@ class NodeGroups:
         started = Started(build, None, group, machine.labels[keys.ZONE], capacity_type, new)
         self._world.start(started)
         self.sizes[group] += 1
+        if not build.booted.joins:
+            self.unjoined[group] = build.faults[""]
         self.hosts[group] += [started.host] if started.host else []
         return started

@@ -29,6 +29,8 @@ RULES = (
             "nodes": "The pod does not tolerate the taint {taints} of {subject}.",
             "cordon": "The pod cannot go on {subject}: cordoned.",
             "not-ready": "The pod cannot go on {subject}: not Ready, and so tainted {taints}.",
+            "unhealthy": "The pod cannot go on {subject}: unhealthy, and so tainted {taints}.",
+            "deleting": "The pod cannot go on {subject}: being removed.",
         },
     ),
     Rule(
@@ -394,9 +396,9 @@ RULES = (
     Rule(
         "some-types-fail",
         "warning",
-        "Karpenter may pick a type on which the pod would not run",
+        "A launch may pick a type on which the pod would not run",
         "EC2 chooses among the allowed types by price and capacity. The prediction takes the likeliest.",
-        "Narrow the NodePool or the pod to the types that work.",
+        "Narrow the NodePool, the spot node group or the pod to the types that work.",
         "{subject} runs on the likeliest pick, but {pool} may also launch {types}, where it would not bind. {why}",
     ),
     Rule(

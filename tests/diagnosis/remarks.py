@@ -18,6 +18,7 @@ from tests.clusters import (
     families,
     near,
     node_class,
+    node_group,
     overlay,
     pool,
     priority,
@@ -171,6 +172,10 @@ REMARKS = {
         "some-types-fail", "warning",
         lambda other: [tainted(types("g5.xlarge", other)), node_class("bottlerocket@latest"), app()], "g7.2xlarge",
         "g6.xlarge", "may also launch g7.2xlarge, where it would not bind", "apiVersion: apps/v1"),
+    "a spot group with a type that is too small": Remark(
+        "some-types-fail", "warning",
+        lambda bought: [node_group(1, instanceTypes=["g5.12xlarge", "g5.xlarge"], capacityType=bought), app({GPU: 4})],
+        "SPOT", "ON_DEMAND", "NodeGroup/gpu may also launch g5.xlarge, where it would not", "apiVersion: apps/v1"),
     "a target that may land elsewhere": Remark(
         "zone-left-to-chance", "warning",
         lambda at: [

@@ -62,6 +62,9 @@ TRAPS = {
         "node-group-static", lambda name: [node_group(instanceTypes=[name]), cluster_autoscaler(), app()], "g6f.xlarge",
         "g6.xlarge", ("counts 0 of nvidia.com/gpu on a g6f.xlarge", "node-template/resources/nvidia.com/gpu"),
         "nodegroup:", ("Keep one node in NodeGroup/gpu",)),
+    "a group whose image is for another architecture": Trap(
+        "ami-missing", lambda name: [node_group(1, instanceTypes=[name]), app()], "g5g.xlarge", "g5.xlarge",
+        ("selects AL2023_x86_64_NVIDIA, with no AMI for arm64 GPU types",), "amiType:"),
     "an autoscaler that waits for its own node": Trap(
         "node-group-static", lambda size: [node_group(desired=size), app(CPU, image="example.com/cluster-autoscaler")],
         0, 1, ("cannot add any while it has no node to run on",), "nodegroup:", ("Let NodeGroup/gpu have 1 node",)),

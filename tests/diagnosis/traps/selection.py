@@ -64,6 +64,12 @@ TRAPS = {
     "a node that is not Ready": Trap(
         "taint-not-tolerated", lambda key: [server(taints=[{"key": key, "effect": "NoSchedule"}]), app()],
         "node.kubernetes.io/not-ready", GPU, ("Node/server: not Ready",), "- key: node.kubernetes.io/not-ready"),
+    "a node that is short of disk": Trap(
+        "taint-not-tolerated", lambda key: [server(taints=[{"key": key, "effect": "NoSchedule"}]), app()],
+        "node.kubernetes.io/disk-pressure", GPU, ("Node/server: unhealthy",), "- key: node.kubernetes.io/disk"),
+    "a node that is being removed": Trap(
+        "taint-not-tolerated", lambda key: [server(taints=[{"key": key, "effect": "NoSchedule"}]), app()],
+        "karpenter.sh/disrupted", GPU, ("Node/server: being removed",), "apiVersion: v1"),
     "a cordon": Trap(
         "taint-not-tolerated", lambda on: [server() | {"spec": {"unschedulable": on}}, app()], True, False,
         ("Node/server: cordoned",), "unschedulable: true"),
