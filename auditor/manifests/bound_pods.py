@@ -62,7 +62,8 @@ def _rest(spec: dict[str, Any]) -> dict[str, Any]:
     if init_containers := spec.get("initContainers"):
         rest["initContainers"] = _containers(init_containers)
     if "affinity" in spec and (repels := mapping_at(spec, "affinity", "podAntiAffinity")):
-        rest["affinity"] = {"podAntiAffinity": repels}
+        # Karpenter takes the rule's domains from the NodePools that its holder tolerates.
+        rest |= {"affinity": {"podAntiAffinity": repels}, "tolerations": spec.get("tolerations")}
     for volume in spec.get("volumes") or ():
         if "persistentVolumeClaim" in volume or "ephemeral" in volume:
             rest.setdefault("volumes", []).append(volume)

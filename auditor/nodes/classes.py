@@ -13,7 +13,7 @@ from auditor.model.requirements import Requirement, Requirements, allowed_member
 from auditor.model.settings import Settings
 from auditor.nodes.capacity import CapacityModel
 from auditor.nodes.labels import label_readers
-from auditor.nodes.offerings import Slot, build_slots, class_exclusions, class_zones
+from auditor.nodes.offerings import Slot, build_slots, class_exclusions, class_zones, reserved_types
 from auditor.nodes.table import TypeTable
 
 _LARGEST_VOLUME = 64 * 1024 * GIB
@@ -80,6 +80,8 @@ class ClassView:
         for slot in self.slots:
             if slot.types and (value := slot.labels.get(key)):
                 found[value] = found.get(value, 0) | slot.types
+        if key == keys.CAPACITY_TYPE and (reserved := reserved_types(self.table, self.node_class, self.settings)):
+            found["reserved"] = reserved
         return found
 
     def suiting(self, requirements: Requirements) -> int:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from auditor.model import keys
+from auditor.model.bits import union
 from auditor.model.fact import Doubts, Fact
 from auditor.model.instance import InstanceType
 from auditor.model.karpenter import NodeClass, Reservation
@@ -72,6 +73,12 @@ def build_slots(table: TypeTable, node_class: NodeClass, settings: Settings, dou
     for capacity_type in ("spot", "on-demand"):
         slots += [slot(zone, capacity_type, sold_as(table, capacity_type)) for zone in sorted(zones)]
     return slots
+
+
+def reserved_types(table: TypeTable, node_class: NodeClass, settings: Settings) -> int:
+    """The types that Karpenter lists as reserved, though the reservation be expiring or in a zone without a subnet."""
+    held = node_class.reservations if node_class.reservation_terms and settings.gate("ReservedCapacity") else None
+    return union(1 << table.index[each.instance_type] for each in held or () if each.instance_type in table.index)
 
 
 def sold_as(table: TypeTable, capacity_type: str) -> int:

@@ -201,3 +201,24 @@ def test_a_pod_that_outranks_those_it_follows_binds_right_after_the_first(priori
     follower = app({"cpu": "20"}, name="follower", priorityClassName=priority, affinity=zonal("podAffinity", "app"))
     checked = check(node("server", {"cpu": "32"}, {ZONE: "us-east-1a"}), follower, app({"cpu": "8"}, replicas=3))
     assert (checked.app.scheduled, checked.workloads["follower"].scheduled) == placed
+
+
+@pytest.mark.parametrize(("tolerations", "verdict"), [([TOLERATE_ALL], "schedulable"), ([], "pending")])
+@pytest.mark.parametrize("taint", [DEDICATED, {"key": GPU, "effect": "NoSchedule"}])
+def test_a_running_pods_anti_affinity_has_the_zones_of_the_pools_that_it_is_stored_to_tolerate(
+    taint, tolerations, verdict
+):
+    loner = running("loner", "1")
+    loner["metadata"]["uid"] = "1"
+    loner["spec"] |= {"affinity": zonal("podAntiAffinity", "app"), "tolerations": tolerations}
+    loner["spec"]["containers"][0]["resources"]["limits"] = {GPU: 1}
+    home = node("server", {"cpu": "2", GPU: "1"}, {ZONE: "us-east-1a"})
+    check(node_class(), pool(taints=[taint]), home, loner, app(SMALL, tolerations=[TOLERATE_ALL])).expect(verdict)
+
+
+def test_a_reservation_that_cannot_be_used_still_counts_as_a_domain_of_a_spread():
+    apart = clusters.apart("app", "kubernetes.io/hostname")
+    spreading = app(SMALL, replicas=3, affinity=apart, topologySpreadConstraints=clusters.spread(CAPACITY_TYPE))
+    expiring = clusters.node_class(reservations=[clusters.reservation("m5.large", state="expiring")])
+    assert check(expiring, pool_of(), spreading).app.scheduled == 2
+    assert check(node_class(), pool_of(), spreading).app.scheduled == 3

@@ -73,7 +73,7 @@ def admit(template: Template, policies: Policies, subject: str, namespace: str, 
         namespace,
         template.labels,
         {name: amount for name, amount in requests.items() if amount},
-        _placement(template, runtime, requests, namespace, policies, remarks),
+        _placement(template, runtime, {} if created else requests, namespace, policies, remarks),
         resolver.terms(template.affinity) if template.affinity else (),
         resolver.terms(template.anti_affinity) if template.anti_affinity else (),
         tuple([replace(each.spread, pods=resolver.pods(each.counted, each.spread.hard)) for each in template.spreads]),
@@ -176,6 +176,7 @@ def _priority(template: Template, policies: Policies, remarks: Remarks, created:
 def _placement(
     template: Template, runtime: RuntimeClass, requests: Resources, namespace: str, policies: Policies, remarks: Remarks
 ) -> Placement:
+    """`requests` are those that admission has yet to see."""
     written = template.placement
     added = runtime.tolerations
     if policies.eks:

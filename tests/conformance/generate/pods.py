@@ -159,6 +159,7 @@ def bound_pod(d, name, node, shape, apps):
             )
         ],
         affinity=d.maybe(0.1, lambda: {"podAntiAffinity": {placement.REQUIRED: [apart]}}),
+        tolerations=d.maybe(0.5, lambda: [{"operator": "Exists"}]),
         priorityClassName=d.maybe(0.4, lambda: d.pick("low", "high")),
     )
     spec["priority"] = PRIORITIES.get(spec.get("priorityClassName"), 0)
