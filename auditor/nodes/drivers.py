@@ -79,6 +79,11 @@ def neuron_obstacle(image: Image, instance: InstanceType, subject: str) -> Fact 
     return None if instance.family in _NEURON_LISTED else unlisted(image, instance, subject)
 
 
+def efa_obstacle(image: Image, subject: str) -> Fact | None:
+    """The EFA device plugin runs only on Linux."""
+    return _missing("", image, subject, variant="standard Windows", maker="EFA") if image.system == "Windows" else None
+
+
 def paired_cores(instance: InstanceType, cores: int, origin: Origin) -> Fact | None:
     """The doubt on chips whose cores the runtime joins in pairs unless it is told not to."""
     if instance.neuron_info and any(chip.core_info.version >= 3 for chip in instance.neuron_info.devices):

@@ -158,6 +158,8 @@ class Startup:
             return drivers.neuron_obstacle(self._image, machine.instance, source.id)
         if vendor is not EFA:
             return drivers.unlisted(self._image, machine.instance, source.id)
+        if obstacle := drivers.efa_obstacle(self._image, source.id):
+            return obstacle
         if isinstance(source, NodeClass):
             attached = machine.efa_requested or source.interfaces
             return None if attached else Fact("efa-not-attached", {}, machine.origin, machine.owner)

@@ -222,3 +222,9 @@ def test_a_reservation_that_cannot_be_used_still_counts_as_a_domain_of_a_spread(
     expiring = clusters.node_class(reservations=[clusters.reservation("m5.large", state="expiring")])
     assert check(expiring, pool_of(), spreading).app.scheduled == 2
     assert check(node_class(), pool_of(), spreading).app.scheduled == 3
+
+
+def test_a_windows_node_is_launched_for_efa_and_never_advertises_it():
+    fabric = [pool_of(among(TYPE, "c5n.18xlarge")), app({"vpc.amazonaws.com/efa": 1})]
+    check(node_class(), fabric).expect("schedulable")
+    assert len(check(node_class("windows2022@latest"), fabric).expect("pending", "no EFA driver").result.nodes) == 1
