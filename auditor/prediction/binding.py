@@ -1,6 +1,7 @@
 """The bind step: every pod that can go on a node that exists goes there, highest priority first."""
 
 from collections.abc import Iterable
+from itertools import takewhile
 
 from msgspec.structs import replace
 
@@ -25,6 +26,8 @@ class Binding:
         self._daemons_due = daemons
         self._daemons_waiting: dict[Host, list[DaemonSet]] = {}
         self._binder = binder
+        self._passed_over: list[Demand] = []
+        """Those that this pass has left waiting, the highest priority first."""
         self._running = {workload.id: workload for workload in workloads if workload.running}
         self.demands = demands
         self.waiting = list(demands)
@@ -67,13 +70,15 @@ class Binding:
         """A pod whose affinity waits for one of lower priority goes ahead of that one's further replicas."""
         bound = 0
         following: list[Demand] = []
+        self._passed_over = []
         for demand in queue:
             outranked = following and following[0].pod.priority > demand.pod.priority
             if outranked and not demand.hosts and self._bind(demand, 1):
                 bound += 1 + sum(self._bind(each) for each in following if each.pod.priority > demand.pod.priority)
             bound += self._bind(demand)
-            if demand.pod.affinity and demand.pending:
-                following.append(demand)
+            if demand.pending:
+                self._passed_over.append(demand)
+                following += [demand] if demand.pod.affinity else []
         return bound
 
     def _bind(self, demand: Demand, most: int | None = None) -> int:
@@ -92,13 +97,16 @@ class Binding:
         return bound
 
     def _host_for(self, demand: Demand) -> Host | None:
-        if host := self._binder.find(demand.pod, demand.planned[0] if demand.planned else None):
-            return host
-        eviction = self._binder.evict_for(demand.pod)
-        if eviction is None:
-            return None
-        host, victims = eviction
-        self._note_evictions(demand.id, demand.workload.origin, host, victims)
+        """The room that an eviction frees goes first to waiting pods of higher priority."""
+        while not (host := self._binder.find(demand.pod, demand.planned[0] if demand.planned else None)):
+            eviction = self._binder.evict_for(demand.pod)
+            if eviction is None:
+                return None
+            host, victims = eviction
+            self._note_evictions(demand.id, demand.workload.origin, host, victims)
+            rivals = takewhile(lambda each: each.pod.priority > demand.pod.priority, self._passed_over)
+            if not sum(self._bind(each) for each in rivals if not host.short_of(each.pod.requests)):
+                break
         return host
 
     def _requeue(self, victim: Resident, host: Host) -> None:

@@ -98,7 +98,7 @@ def test_an_image_of_another_family_than_the_user_data_never_joins(family, verdi
     [
         ("ReadWriteOnce", "ebs", "g5.xlarge", True),
         ("ReadWriteOnce", "efs", "g5.xlarge", False),
-        ("ReadWriteMany", "ebs", "g5.xlarge", False),
+        ("ReadWriteMany", "efs", "g5.xlarge", False),
         ("ReadWriteOnce", "ebs", "g5.12xlarge", False),
     ],
 )

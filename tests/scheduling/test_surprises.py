@@ -226,5 +226,15 @@ def test_a_reservation_that_cannot_be_used_still_counts_as_a_domain_of_a_spread(
 
 def test_a_windows_node_is_launched_for_efa_and_never_advertises_it():
     fabric = [pool_of(among(TYPE, "c5n.18xlarge")), app({"vpc.amazonaws.com/efa": 1})]
-    check(node_class(), fabric).expect("schedulable")
+    check(node_class(), fabric, whole_cluster=False).expect("schedulable")
     assert len(check(node_class("windows2022@latest"), fabric).expect("pending", "no EFA driver").result.nodes) == 1
+
+
+def test_the_room_that_an_eviction_frees_goes_to_a_waiting_pod_of_higher_priority():
+    low = manifest("scheduling.k8s.io/v1", "PriorityClass", "low", value=-1)
+    patient = manifest("scheduling.k8s.io/v1", "PriorityClass", "patient", value=9, preemptionPolicy="Never")
+    victim = running("victim", "32")
+    victim["spec"]["priorityClassName"] = "low"
+    waiting = app({"cpu": "32"}, name="waiting", priorityClassName="patient")
+    checked = check(node(), low, patient, victim, app({"cpu": "32"}), waiting).expect("pending")
+    assert checked.workloads["waiting"].verdict == "schedulable"

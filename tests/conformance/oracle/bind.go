@@ -29,7 +29,11 @@ func (w *world) bind() {
 func (w *world) bindLoad(load *workload, earlier []*workload) (progress bool) {
 	first := !lo.SomeBy(load.pods, isBound)
 	for i, pod := range load.pods {
-		if load.release(w.store); i >= load.created || isBound(pod) || !w.bindPod(pod) {
+		if load.release(w.store); i >= load.created || isBound(pod) {
+			continue
+		}
+		progress = w.bindPod(pod) || progress
+		if !isBound(pod) {
 			continue
 		}
 		for _, other := range earlier {
@@ -37,7 +41,7 @@ func (w *world) bindLoad(load *workload, earlier []*workload) (progress bool) {
 				w.bindLoad(other, nil)
 			}
 		}
-		first, progress = false, true
+		first = false
 	}
 	return progress
 }
@@ -46,12 +50,37 @@ func byPriority(a, b *corev1.Pod) int {
 	return cmp.Compare(helpers.PodPriority(b), helpers.PodPriority(a))
 }
 
-func (w *world) bindPod(pod *corev1.Pod) bool {
+// bindPod tells whether anything changed. The room that an eviction frees goes first to pods of higher priority.
+func (w *world) bindPod(pod *corev1.Pod) (changed bool) {
 	nodes := w.binder.nodes
 	if planned := w.binder.node(w.planned[pod.UID]); planned != nil {
 		nodes = append([]fwk.NodeInfo{planned}, nodes...)
 	}
-	return w.bindAmong(pod, nodes)
+	for {
+		node, ok := lo.Find(nodes, w.binder.filter(pod))
+		if !ok {
+			if node, ok = w.preempt(pod, nodes); !ok {
+				return changed
+			}
+			if changed = true; w.bindRivals(pod, node) {
+				continue
+			}
+		}
+		w.binder.place(pod, node.Node().Name)
+		return true
+	}
+}
+
+func (w *world) bindRivals(pod *corev1.Pod, node fwk.NodeInfo) (bound bool) {
+	rivals := lo.Filter(w.pendingPods(), func(other *corev1.Pod, _ int) bool { return byPriority(other, pod) < 0 })
+	slices.SortStableFunc(rivals, byPriority)
+	for _, rival := range rivals {
+		if w.binder.filter(rival)(node) {
+			w.binder.place(rival, node.Node().Name)
+			bound = true
+		}
+	}
+	return bound
 }
 
 func (w *world) bindAmong(pod *corev1.Pod, nodes []fwk.NodeInfo) bool {
