@@ -45,9 +45,8 @@ class Simulation:
         self.world = World(cluster, self.supply, self.builder, self.booter)
         self.groups = NodeGroups(cluster, table.region, settings, self.world, self.booter, self.stock)
         workloads = [each for each in cluster.workloads if all(map(doubts.grants, each.doubts))]
-        self.binding = Binding(
-            Binder(self.world.fleet, self.devices), demands_of(workloads), workloads, self.world.crowded_out
-        )
+        binder = Binder(self.world.fleet, self.devices, cluster.bound_pods)
+        self.binding = Binding(binder, demands_of(workloads), workloads, self.world.crowded_out)
         self.static_failures: dict[str, Fact] = {}
         self.overshot: set[str] = set()
         """The NodePools that went past `limits.nodes`."""

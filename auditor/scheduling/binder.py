@@ -1,10 +1,11 @@
 """kube-scheduler: finds a node for one pod, heeding hard constraints only, and evicts where it may."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import islice
 
 from auditor.model.bits import lowest, members
-from auditor.model.pod import Pod
+from auditor.model.pod import BoundPod, Pod
 from auditor.scheduling.devices import DeviceAllocator
 from auditor.scheduling.fleet import Fleet, Host, Resident
 from auditor.scheduling.neighbours import neighbour_rules
@@ -16,7 +17,9 @@ _EVICTION_CANDIDATES = 100
 
 
 class Binder:
-    def __init__(self, fleet: Fleet, devices: DeviceAllocator) -> None:
+    def __init__(self, fleet: Fleet, devices: DeviceAllocator, running: Sequence[BoundPod]) -> None:
+        """`running` holds the pods of the input, the oldest first."""
+        self._running = running
         self._fleet = fleet
         self._devices = devices
         self._no_help: dict[Pod, int] = {}
@@ -54,7 +57,7 @@ class Binder:
         options = list(islice(self._evictions(pod), _EVICTION_CANDIDATES))
         if not options:
             return None
-        return self._evict(*min(options, key=_harm))
+        return self._evict(*min(options, key=self._harm))
 
     def reconsider(self) -> None:
         """Evictions have made room or removed a neighbour, so a node that was no help to a pod may be now."""
@@ -123,8 +126,14 @@ class Binder:
         host.residents[:] = order
         return victims
 
+    def _harm(self, eviction: Eviction) -> tuple[int, int, int, int]:
+        """A tie goes to the node where the most important victim started last."""
+        victims = eviction[1]
+        priorities = [victim.pod.priority for victim in victims]
+        started = self._start_order.get(victims[0], len(self._running))
+        # Shifted above zero, so that one more victim never lowers the sum.
+        return max(priorities), sum(priority + 2**31 for priority in priorities), len(priorities), -started
 
-def _harm(eviction: Eviction) -> tuple[int, int, int]:
-    priorities = [victim.pod.priority for victim in eviction[1]]
-    # Shifted above zero, so that one more victim never lowers the sum.
-    return max(priorities), sum(priority + 2**31 for priority in priorities), len(priorities)
+    @cached_property
+    def _start_order(self) -> dict[Resident, int]:
+        return {pod: position for position, pod in enumerate(self._running)}

@@ -238,3 +238,11 @@ def test_the_room_that_an_eviction_frees_goes_to_a_waiting_pod_of_higher_priorit
     waiting = app({"cpu": "32"}, name="waiting", priorityClassName="patient")
     checked = check(node(), low, patient, victim, app({"cpu": "32"}), waiting).expect("pending")
     assert checked.workloads["waiting"].verdict == "schedulable"
+
+
+@pytest.mark.parametrize("hosts", [("a", "b"), ("b", "a")])
+def test_of_equal_victims_on_two_nodes_the_younger_is_evicted(hosts):
+    older, younger = running("older", "32"), running("younger", "32")
+    older["spec"]["nodeName"], younger["spec"]["nodeName"] = hosts
+    urgent = app({"cpu": "32"}, priorityClassName="system-cluster-critical")
+    assert "Pod/default/younger" in check(node("a"), node("b"), older, younger, urgent).findings["preemption"]

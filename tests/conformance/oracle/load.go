@@ -47,7 +47,8 @@ func (w *world) load(documents []json.RawMessage) {
 	for _, name := range sortedKeys(nodes) {
 		w.binder.addNode(nodes[name])
 	}
-	for _, owner := range owners {
+	for position, owner := range owners {
+		w.ages[owner.GetUID()] = len(owners) - position
 		w.addOwner(owner)
 	}
 }

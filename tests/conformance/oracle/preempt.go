@@ -18,7 +18,7 @@ func (w *world) preempt(pod *corev1.Pod, nodes []fwk.NodeInfo) (best fwk.NodeInf
 	}
 	var evicted []*corev1.Pod
 	for _, node := range nodes {
-		if victims := w.victims(pod, node); len(victims) > 0 && (best == nil || slices.Compare(harm(victims), harm(evicted)) < 0) {
+		if victims := w.victims(pod, node); len(victims) > 0 && (best == nil || slices.Compare(w.harm(victims), w.harm(evicted)) < 0) {
 			best, evicted = node, victims
 		}
 	}
@@ -57,8 +57,8 @@ func (w *world) victims(pod *corev1.Pod, node fwk.NodeInfo) (victims []*corev1.P
 	return victims
 }
 
-// harm ranks nodes: the highest priority evicted, then the sum of priorities made positive, then the count.
-func harm(victims []*corev1.Pod) []int {
+// harm ranks nodes: the highest priority evicted, the sum of priorities made positive, the count, then the first victim's age.
+func (w *world) harm(victims []*corev1.Pod) []int {
 	sum := lo.SumBy(victims, func(pod *corev1.Pod) int { return int(helpers.PodPriority(pod)) - math.MinInt32 })
-	return []int{int(helpers.PodPriority(victims[0])), sum, len(victims)}
+	return []int{int(helpers.PodPriority(victims[0])), sum, len(victims), w.ages[victims[0].UID]}
 }

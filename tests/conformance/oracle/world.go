@@ -33,6 +33,7 @@ type world struct {
 	launched     []*corev1.Node
 	podCount     int
 	madeHere     map[types.UID]bool
+	ages         map[types.UID]int
 	planned      map[types.UID]string // the node that Karpenter last meant for a pod
 	complaints   map[types.UID]error  // why the last round had none
 	invalid      map[string]string
@@ -45,7 +46,8 @@ func newWorld(ctx context.Context, scenario Scenario) *world {
 	}
 	w := &world{
 		ctx: withSettings(ctx, scenario), catalog: catalog, wholeCluster: scenario.WholeCluster, store: newStore(),
-		madeHere: map[types.UID]bool{}, planned: map[types.UID]string{}, complaints: map[types.UID]error{}, invalid: map[string]string{},
+		madeHere: map[types.UID]bool{}, ages: map[types.UID]int{},
+		planned: map[types.UID]string{}, complaints: map[types.UID]error{}, invalid: map[string]string{},
 	}
 	w.load(scenario.Objects)
 	w.preparePools()
