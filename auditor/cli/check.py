@@ -1,5 +1,6 @@
 """`auditor check`."""
 
+import gc
 from typing import Any
 
 import click
@@ -49,6 +50,9 @@ def command(
     threshold = fail_on or loaded.fail_on or "error"
     with collector_paused():
         outcome = _run(config=loaded, warn=console.warn, **flags)
+        if click.get_current_context().ensure_object(dict).get("owns_process"):
+            # Freeing a large dump just before the exit would take a quarter of the run.
+            gc.freeze()
     console.show(render(outcome, format_, verbose=verbose, fail_on=threshold), output)
     runs = as_runs(outcome).runs
     if errors := [run.error for run in runs if run.error]:

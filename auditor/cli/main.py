@@ -80,7 +80,7 @@ def main() -> None:
 def run() -> None:
     """The console script."""
     try:
-        main(prog_name="auditor")
+        main(prog_name="auditor", obj={"owns_process": True})
     except Exception as error:
         # Python would exit 1, which means findings, and the exception's text may hold a secret from the input.
         import traceback

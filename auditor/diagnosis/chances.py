@@ -1,6 +1,7 @@
 """Zones that something else picks for a pod, with no regard to where it can run."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -8,14 +9,16 @@ from auditor.model import keys
 from auditor.model.bits import members
 from auditor.model.fact import Fact
 from auditor.model.node import Node
-from auditor.model.pod import Volume
+from auditor.model.pod import PodSet, Volume
 from auditor.model.requirements import ANYTHING, merge
 from auditor.model.selectors import Expression
 from auditor.prediction.outcome import Run
 from auditor.prediction.state import Demand
+from auditor.prediction.world import World
 
 # Each pod that is followed costs a look at every zone.
 _MOST_TARGETS = 3
+_MOST_HOSTS = 20
 
 
 def volume_left_to_chance(run: Run, demand: Demand) -> Fact | None:
@@ -31,24 +34,27 @@ def volume_left_to_chance(run: Run, demand: Demand) -> Fact | None:
 
 def targets_left_to_chance(run: Run, demand: Demand) -> Iterator[Fact]:
     """Each workload that the pod must share a zone with, and whose new nodes may be where the pod cannot follow."""
-    world = run.simulation.world
     for term in demand.pod.affinity:
-        if term.weight or term.key != keys.ZONE:
+        follows_itself = demand.hosts and term.pods.holds(demand.pod.namespace, demand.pod.labels)
+        if term.weight or term.key != keys.ZONE or follows_itself:
             continue
-        placed = [each for each in run.simulation.binding.demands if each.hosts]
-        targets = [each for each in placed if term.pods.holds(each.pod.namespace, each.pod.labels)]
-        residents = run.simulation.cluster.bound_pods
-        if (
-            demand in targets
-            or any(isinstance(world.background[host], Node) for each in targets for host in each.hosts)
-            or any(term.pods.holds(each.pod.namespace, each.pod.labels) for each in residents)
-        ):
-            continue
+        targets = _on_new_nodes(run.simulation.world, term.pods)
         zones = _all_zones(run) if targets else []
         closed = [zone for zone in zones if not _can_run(run, demand, zone)]
         for target in targets[:_MOST_TARGETS] if len(closed) < len(zones) else ():
             if risky := [zone for zone in closed if _can_run(run, target, zone)]:
                 yield Fact("zone-left-to-chance", {"target": target.id, "zones": risky}, term.origin, demand.id)
+
+
+def _on_new_nodes(world: World, pods: PodSet) -> list[Demand]:
+    """Some of the workloads that these pods belong to, unless one is on a Node of the input. Those come first."""
+    hosts = [
+        world.fleet.hosts[index] for index in islice(members(world.fleet.census.counts[pods].above(0)), _MOST_HOSTS)
+    ]
+    if hosts and isinstance(world.background[hosts[0]], Node):
+        return []
+    residents = dict.fromkeys(each for host in hosts for each in host.residents if isinstance(each, Demand))
+    return [each for each in residents if pods.holds(each.pod.namespace, each.pod.labels)]
 
 
 def _all_zones(run: Run) -> list[str]:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from auditor.model import keys
 from auditor.model.fact import Fact
 from auditor.model.origin import Origin
-from auditor.model.pod import BoundPod, DaemonSet, PodGroup, Volume, Workload
+from auditor.model.pod import BoundPod, DaemonSet, Pod, PodGroup, Volume, Workload
 from auditor.model.selectors import Expression, NodeTerm
 from auditor.prediction.state import Demand
 from auditor.scheduling.binder import Binder
@@ -30,6 +30,9 @@ class Binding:
         """Those that this pass has left waiting, the highest priority first."""
         self._running = {workload.id: workload for workload in workloads if workload.running}
         self.demands = demands
+        self._claimants: dict[str, list[Demand]] = {}
+        for demand in demands:
+            self._note_claims(demand)
         self.waiting = list(demands)
         """The demands that have replicas to place, in the order of the input."""
         self.evictions: list[Fact] = []
@@ -74,7 +77,7 @@ class Binding:
         for demand in queue:
             outranked = following and following[0].pod.priority > demand.pod.priority
             if outranked and not demand.hosts and self._bind(demand, 1):
-                bound += 1 + sum(self._bind(each) for each in following if each.pod.priority > demand.pod.priority)
+                bound += 1 + sum(self._bind(each) for each in following if _waits_for(each.pod, demand.pod))
             bound += self._bind(demand)
             if demand.pending:
                 self._passed_over.append(demand)
@@ -105,7 +108,7 @@ class Binding:
             host, victims = eviction
             self._note_evictions(demand.id, demand.workload.origin, host, victims)
             rivals = takewhile(lambda each: each.pod.priority > demand.pod.priority, self._passed_over)
-            if not sum(self._bind(each) for each in rivals if not host.short_of(each.pod.requests)):
+            if not sum(self._bind(each) for each in rivals if each.pending and self._binder.fits(each.pod, host)):
                 break
         return host
 
@@ -121,17 +124,26 @@ class Binding:
             self.evicted[workload.id] = self.evicted.get(workload.id, 0) + 1
             pod = workload.groups[0].pod if len(workload.groups) == 1 else victim.pod
             self.demands.append(Demand(workload, PodGroup(pod)))
+            self._note_claims(self.demands[-1])
+
+    def _note_claims(self, demand: Demand) -> None:
+        for volume in demand.pod.placement.volumes:
+            self._claimants.setdefault(volume.claim, []).append(demand)
 
     def _provision(self, volume: Volume, host: Host) -> None:
         """An EBS volume is made in the zone of its first pod, and ties every other pod that uses it to that zone."""
         zone = host.labels.get(keys.ZONE)
         terms = (NodeTerm((Expression(keys.ZONE, "In", (zone,), origin=volume.origin),)),) if zone else volume.terms
         made = replace(volume, bound=True, terms=terms)
-        for demand in self.demands:
+        for demand in self._claimants[volume.claim]:
             placement = demand.pod.placement
-            if any(each.claim == volume.claim for each in placement.volumes):
-                volumes = tuple(made if each.claim == volume.claim else each for each in placement.volumes)
-                demand.pod = replace(demand.pod, placement=replace(placement, volumes=volumes))
+            volumes = tuple(made if each.claim == volume.claim else each for each in placement.volumes)
+            demand.pod = replace(demand.pod, placement=replace(placement, volumes=volumes))
+
+
+def _waits_for(pod: Pod, lesser: Pod) -> bool:
+    terms = pod.affinity if pod.priority > lesser.priority else ()
+    return any(term.pods.holds(lesser.namespace, lesser.labels) for term in terms)
 
 
 def _depends_on_others(demand: Demand) -> bool:

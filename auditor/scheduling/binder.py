@@ -23,6 +23,8 @@ class Binder:
         self._fleet = fleet
         self._devices = devices
         self._no_help: dict[Pod, int] = {}
+        self._none_below: dict[int, int] = {}
+        """For a priority, the hosts that are known to hold no pod of a lower one."""
 
     def find(self, pod: Pod, planned: Host | None = None) -> Host | None:
         """The node that was planned for the pod if it can take it, else the first that can."""
@@ -47,6 +49,9 @@ class Binder:
 
     def bind(self, resident: Resident, host: Host) -> None:
         self._fleet.bind(resident, host)
+        for priority in self._none_below:
+            if priority > resident.pod.priority:
+                self._none_below[priority] &= ~host.bit
         if resident.pod.claims:
             self._devices.take(resident.pod, host.name, host.labels, unpublished=host.dra_unpublished)
 
@@ -65,7 +70,7 @@ class Binder:
 
     def make_room(self, pod: Pod, host: Host) -> list[Resident] | None:
         """For a pod that can go on one node only: whom it evicted there, or None if it cannot get in."""
-        if self._fits(pod, host):
+        if self.fits(pod, host):
             return []
         victims = self._victims(pod, host) if pod.preempts else None
         return self._evict(host, victims)[1] if victims else None
@@ -92,14 +97,17 @@ class Binder:
             return False
         return not pod.claims or self._devices.fits(pod, host.name, host.labels, unpublished=host.dra_unpublished)
 
-    def _fits(self, pod: Pod, host: Host) -> bool:
+    def fits(self, pod: Pod, host: Host) -> bool:
         return not host.short_of(pod.requests) and bool(self._allowed(pod) & host.bit) and self._equips(host, pod)
 
     def _evictions(self, pod: Pod) -> Iterator[Eviction]:
         fleet = self._fleet
-        for index in members(fleet.admitting(pod.placement) & ~self._no_help.get(pod, 0)):
+        hopeless = self._no_help.get(pod, 0) | self._none_below.setdefault(pod.priority, 0)
+        for index in members(fleet.admitting(pod.placement) & ~hopeless):
             host = fleet.hosts[index]
-            if victims := self._victims(pod, host):
+            if all(resident.pod.priority >= pod.priority for resident in host.residents):
+                self._none_below[pod.priority] |= host.bit
+            elif victims := self._victims(pod, host):
                 yield host, victims
             elif not (pod.affinity or pod.spreads):
                 self._no_help[pod] = self._no_help.get(pod, 0) | host.bit
@@ -114,11 +122,11 @@ class Binder:
         order = list(host.residents)
         for resident in lower:
             fleet.unbind(resident, host)
-        helps = bool(lower) and self._fits(pod, host)
+        helps = bool(lower) and self.fits(pod, host)
         victims = []
         for resident in lower:
             fleet.bind(resident, host)
-            if helps and not self._fits(pod, host):
+            if helps and not self.fits(pod, host):
                 fleet.unbind(resident, host)
                 victims.append(resident)
         for resident in victims:

@@ -17,12 +17,13 @@ from auditor.sources.syntax import Node
 HAND_WRITTEN_SIZE = 1 << 20
 """A larger file is a program's output, and is not searched for repeated keys."""
 
+_PIECE = 1 << 16
 _SPACE = re.compile(r"\s*")
 _TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|[\[\]{}]|[^\s\[\]{},:"]+')
 _SURROGATE = re.compile(r"\\(?:\\|ud[89ab]..\\ud[c-f]..|(ud[89a-f]..))", re.IGNORECASE)
 _BRACKETS = bytes.maketrans(b"[{]}", b"(())")
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
-_ITEMS = re.compile(rb'"items"\s*:\s*\[')
+_ITEMS = re.compile(r'"items"\s*:\s*\[')
 
 
 class _Items(msgspec.Struct):
@@ -99,19 +100,20 @@ class ParsedJson:
 
     def _find_items(self, start: int, end: int) -> list[tuple[int, int]]:
         """One skim of the list gives each item's length, and the items follow one another."""
-        # One byte for each character keeps the offsets equal.
-        data = self._text[start:end].encode("ascii", "replace")
+        text = self._text
+        # One byte for each character keeps the offsets equal. A whole text in ASCII needs no copy for that.
+        data = text if len(self.values) == 1 and text.isascii() else text[start:end].encode("ascii", "replace")
         try:
             items = msgspec.json.decode(data, type=_Items).items
         except msgspec.DecodeError:
             items = []
-        for opening in _ITEMS.finditer(data) if items else ():
-            position = data.index(b"{", opening.end()) if b"{" in data[opening.end() : opening.end() + 4096] else 0
-            if data.startswith(bytes(items[0]), position):
+        for opening in _ITEMS.finditer(text, start, end) if items else ():
+            position = max(text.find("{", opening.end(), opening.end() + 4096), start)
+            if text[position : position + len(items[0])].encode("ascii", "replace") == bytes(items[0]):
                 found = []
                 for item in items:
-                    position = data.index(b"{", position)
-                    found.append((start + position, start + position + len(item)))
+                    position = text.index("{", position)
+                    found.append((position, position + len(item)))
                     position += len(item)
                 return found
         root = self.tree(start, end)
@@ -151,7 +153,8 @@ def _refuse_constant(_name: str) -> NoReturn:
 
 def _may_be_too_deep(text: str) -> bool:
     """Strips matched brackets a level at a time, which is far quicker than walking the values."""
-    brackets = text.encode("ascii", "ignore").translate(_BRACKETS, _NOT_BRACKETS)
+    pieces = (text[start : start + _PIECE].encode("ascii", "ignore") for start in range(0, len(text), _PIECE))
+    brackets = b"".join(piece.translate(_BRACKETS, _NOT_BRACKETS) for piece in pieces)
     for level in range(MAX_DEPTH + 1):
         if b"()" not in brackets:
             # Brackets inside strings may be left over, and may have hidden as many real ones.

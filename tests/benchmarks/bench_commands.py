@@ -1,11 +1,9 @@
 """Whole processes, from start to exit: time and peak memory."""
 
 import compileall
-import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import yaml
@@ -15,16 +13,20 @@ from tests.conftest import ROOT
 
 AUDITOR = str(Path(sys.executable).with_name("auditor"))
 PANDAS = [sys.executable, "-c", "import pandas"]
+# A child's peak memory starts at its parent's, so a small process starts each command and measures it.
+METER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+"""
 
 
 def run(command):
     """Seconds and MiB."""
-    start = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, cwd=ROOT)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    assert process.returncode == 0, f"{command} exited {process.returncode}"
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+    done = subprocess.run([sys.executable, "-c", METER, *command], capture_output=True, text=True, cwd=ROOT)
+    assert done.returncode == 0, f"{command} failed: {done.stderr}"
+    return tuple(map(float, done.stdout.split()))
 
 
 def best(*commands, runs):
@@ -85,7 +87,10 @@ def cluster_dumps(folder):
     )
     dumps.write_dump(path, 150_000)
     name = f"The same with 150,000 pods on 5,000 nodes ({path.stat().st_size / 1e6:,.0f} MB)"
-    yield name, _grown(small, run(check(path))).replace("(target 12)", "(targets: 12 times the time, 8,192 MiB)")
+    yield (
+        name,
+        _grown(small, *best(check(path), runs=3)).replace("(target 12)", "(targets: 12 times the time, 8,192 MiB)"),
+    )
 
 
 def tempting_shapes(folder):
