@@ -11,12 +11,10 @@ from auditor.model.origin import Origin
 from auditor.model.requirements import key_of, merge
 from auditor.model.selectors import Expression, Selector
 from auditor.nodes.auto_mode import LISTED_IN
-from auditor.nodes.offerings import reservations_unknown, sold_as
+from auditor.nodes.offerings import reservations_unknown, sold_as, uses_reservations
 from auditor.nodes.pools import PoolView
 
 Item = TypeVar("Item")
-
-_RESERVED = "ReservedCapacity"
 
 
 def irreducible(items: Sequence[Item], fails: Callable[[Sequence[Item]], bool]) -> list[Item]:
@@ -141,7 +139,7 @@ def _no_offering(view: PoolView, suiting: int, conflict: list[Expression], of_po
     if any("capacity-reservation" in key for key in merged) or (
         bought and not bought.allows("spot") and not bought.allows("on-demand")
     ):
-        if node_class.reservation_terms and node_class.reservations is None and classes.settings.gate(_RESERVED):
+        if uses_reservations(node_class, classes.settings) and node_class.reservations is None:
             return reservations_unknown(node_class)
         return Fact("no-offering", details | {"hint": _reservations(view)}, origin, view.pool.id, "reserved", related)
     if bought and len(merged) == 1:
@@ -165,7 +163,7 @@ def _reservations(view: PoolView) -> Fact | str:
     node_class = view.classes.node_class
     if not node_class.reservation_terms:
         return phrase("no-offering", "no-terms")
-    if not view.classes.settings.gate(_RESERVED):
+    if not uses_reservations(node_class, view.classes.settings):
         return phrase("no-offering", "gate")
     held = [
         f"{each.id} ({each.instance_type} in {each.zone}{', expiring' * each.expiring})"

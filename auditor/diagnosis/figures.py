@@ -10,10 +10,10 @@ from auditor.model.origin import Origin
 from auditor.model.pod import Pod
 from auditor.model.quantity import MIB, Amount, parse_quantity
 from auditor.nodes.auto_mode import is_built_in
+from auditor.nodes.capacity import EVICTION_SIGNALS
 from auditor.nodes.pools import PoolView
 
 _RULE = "insufficient-resource"
-_SIGNALS = {"memory": "memory.available", keys.STORAGE: "nodefs.available"}
 # Karpenter sets 7.5% of memory aside for the virtual machine. Real nodes lose roughly 3 points less.
 _NEAR_MISS = 0.03
 
@@ -102,7 +102,7 @@ def _kubelet_settings(view: PoolView, resource: str) -> list[str]:
     applying = {
         "kubeReserved": resource in kubelet.kube_reserved,
         "systemReserved": resource in kubelet.system_reserved,
-        "evictionHard": _SIGNALS.get(resource) in kubelet.eviction_hard,
+        "evictionHard": EVICTION_SIGNALS.get(resource) in kubelet.eviction_hard,
         "maxPods": by_pods
         and resource == "memory"
         and bool(kubelet.max_pods)

@@ -104,9 +104,10 @@ class NodeDoctor:
         return ()
 
     def _leaving(self, hosts: int) -> tuple[Fact, ...]:
-        nodes = (self._simulation.world.background[host] for host in self._sample(hosts)[:1])
-        origins = (node.origin for node in nodes if isinstance(node, Node))
-        return tuple(Fact("taint-not-tolerated", {}, origin, self._named(hosts), "deleting") for origin in origins)
+        first = self._simulation.world.background[self._fleet.hosts[lowest(hosts)]] if hosts else None
+        if not isinstance(first, Node):
+            return ()
+        return (Fact("taint-not-tolerated", {}, first.origin, self._named(hosts), "deleting"),)
 
     def _among_tolerated(self, hosts: int) -> Cause | None:
         fleet, pod = self._fleet, self._pod

@@ -7,17 +7,15 @@ from auditor.model import keys
 from auditor.model.bits import lowest
 from auditor.model.fact import Fact
 from auditor.model.quantity import ONE
-from auditor.nodes.pools import PoolView
 from auditor.prediction.simulation import Simulation
 from auditor.prediction.state import Demand
 from auditor.scheduling.templates import Template
 from auditor.words import counted
 
 
-def static_cause(simulation: Simulation, view: PoolView, demand: Demand) -> Cause:
+def static_cause(simulation: Simulation, template: Template, demand: Demand) -> Cause:
     """It has all the nodes that it ever will, or cannot launch the rest."""
-    pool = view.pool
-    template = Template(view, simulation.world.daemons, {}, per_type=True)
+    pool = template.pool
     serves = any(host.labels.get(keys.NODEPOOL) == pool.name for host in demand.hosts)
     facts = _failed_launch(simulation, template) or [_complete(simulation, template, demand)]
     return Cause(tuple(facts), Distance.CROWDED if serves else Distance.UNLABELLED, pool.name, template)
@@ -25,8 +23,7 @@ def static_cause(simulation: Simulation, view: PoolView, demand: Demand) -> Caus
 
 def _failed_launch(simulation: Simulation, template: Template) -> list[Fact]:
     pool, view = template.pool, template.view
-    wanted = min((pool.replicas or 0) * ONE, pool.limits.get("nodes", 2**63)) // ONE
-    missing = wanted - simulation.world.node_count(view)
+    missing = pool.static_size - simulation.world.node_count(view)
     if failure := simulation.static_failures.get(pool.name):
         return [failure]
     if missing > 0 and not view.types:

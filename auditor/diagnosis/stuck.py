@@ -129,8 +129,8 @@ class Doctor:
         on_nodes = NodeDoctor(simulation, pod).cause(self._standing) if self._standing else None
         if on_nodes and on_nodes.facts:
             yield on_nodes
-        for view in simulation.supply.static:
-            yield static_cause(simulation, view, demand)
+        for template in self._run.static_templates:
+            yield static_cause(simulation, template, demand)
         for group in simulation.cluster.node_groups:
             if cause := group_cause(simulation, group, pod):
                 yield cause

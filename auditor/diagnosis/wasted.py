@@ -47,8 +47,7 @@ def boot_faults(pod: Pod, build: Build, source: PoolView | NodeGroup) -> tuple[F
             return *causes, outcome("fewer", resource=resource, **worded)
     placement = pod.placement
     if not placement.matches(build.labels):
-        written = placement.selector + tuple(each for term in placement.required for each in term.expressions)
-        failing = next((each for each in written if not each.matches(build.labels)), None)
+        failing = next((each for each in placement.expressions if not each.matches(build.labels)), None)
         empty = next((term for term in placement.required if not term.expressions), None)
         if empty or failing is None:
             origin = empty.origin if empty else pod.origin

@@ -132,10 +132,7 @@ def pool_results(review: Review) -> tuple[PoolResult, ...]:
     """A summary of each valid NodePool, by name. One that is in doubt is shown without the constraints in question."""
     templates: dict[str, Template] = {}
     for run in dict.fromkeys((review.outcome.certain, review.outcome.hopeful)):
-        static = (
-            Template(view, run.simulation.world.daemons, {}, per_type=True) for view in run.simulation.supply.static
-        )
-        for template in (*run.candidates.planner.templates, *static):
+        for template in (*run.candidates.planner.templates, *run.static_templates):
             templates.setdefault(template.pool.name, template)
     pools = sorted(review.outcome.cluster.node_pools, key=lambda pool: pool.name)
     return tuple(pool_summary(pool, templates.get(pool.name)) for pool in pools)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from auditor.diagnosis.spelling import misspelt
 from auditor.fixes.expressions import removed, rewritten
 from auditor.fixes.proposal import Intrusion, Proposal, Stuck, toleration_of
+from auditor.manifests.pods.shape import PREFERRED, REQUIRED
 from auditor.model import keys
 from auditor.model.fact import Fact
 from auditor.model.origin import Origin
@@ -15,8 +16,6 @@ from auditor.model.selectors import Expression
 from auditor.sources.edits import Append, Edit, Remove, RenameKey, Set
 from auditor.words import enumerate_briefly, nearest
 
-_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
-_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 _SUCCESSORS = {"karpenter.sh/provisioner-name": keys.NODEPOOL}
 _DEVICE = re.compile("gpu|accelerator|neuron", re.IGNORECASE)
 _ESSENTIAL = re.compile(
@@ -102,8 +101,8 @@ def _same_place(first: Origin, second: Origin) -> bool:
 
 def drop_preference(_: Stuck, fact: Fact) -> Iterator[Proposal]:
     """The preferred term to which a required one is lost."""
-    if fact.case == "relaxed" and _PREFERRED in fact.origin.path:
-        terms = Origin(fact.origin.document, fact.origin.path[: fact.origin.path.index(_PREFERRED) + 1])
+    if fact.case == "relaxed" and PREFERRED in fact.origin.path:
+        terms = Origin(fact.origin.document, fact.origin.path[: fact.origin.path.index(PREFERRED) + 1])
         term = terms.at(fact.origin.path[len(terms.path)])
         message = f"Remove the preference for {enumerate_briefly(fact.details['preference'])}."
         yield Proposal(message, (Remove(terms if len(terms.value) == 1 else term),), Intrusion.WIDENING)
@@ -194,7 +193,7 @@ def mend_spread(stuck: Stuck, fact: Fact) -> Iterator[Proposal]:
         zones = [zone for zone in zones if zone not in fact.details["emptiest"]]
         within = {"key": key, "operator": "In", "values": zones}
         edits: list[Edit] = [Append(term.origin.at("matchExpressions"), within) for term in pod.placement.required]
-        terms = pod.origin.at("affinity", "nodeAffinity", _REQUIRED, "nodeSelectorTerms")
+        terms = pod.origin.at("affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms")
         message = f"Hold the pod to {enumerate_briefly(zones)}, so that the spread counts only those."
         if zones:
             yield Proposal(message, tuple(edits or [Append(terms, {"matchExpressions": [within]})]), Intrusion.ADDITION)
@@ -207,9 +206,9 @@ def mend_spread(stuck: Stuck, fact: Fact) -> Iterator[Proposal]:
 def prefer_affinity(stuck: Stuck, fact: Fact) -> Iterator[Proposal]:
     """Turns the required term into a preferred one, in whichever workload has it."""
     origin = fact.origin
-    if origin.path[-2:-1] == (_REQUIRED,):
+    if origin.path[-2:-1] == (REQUIRED,):
         terms = origin.parent
-        preferred = Append(terms.parent.at(_PREFERRED), {"weight": 100, "podAffinityTerm": origin.value})
+        preferred = Append(terms.parent.at(PREFERRED), {"weight": 100, "podAffinityTerm": origin.value})
         edits = (preferred, Remove(terms if len(terms.value) == 1 else origin))
         kind = "anti-affinity" if origin.path[-3] == "podAntiAffinity" else "affinity"
         effect = "It then holds only where it can."

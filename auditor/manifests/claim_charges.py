@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from auditor.manifests.pods.admission import Admitted
 from auditor.manifests.pods.volumes import Storage
 from auditor.manifests.storage import ClaimSpec
-from auditor.model.dra import Claim, Devices
+from auditor.model.dra import MOST_DEVICES, Claim, Devices
 from auditor.model.pod import Pod
 from auditor.model.quantity import ONE, Resources, total
 
@@ -13,8 +13,6 @@ _VOLUME_CLAIMS = "persistentvolumeclaims"
 _RESOURCE_CLAIMS = "resourceclaims.resource.k8s.io"
 _OF_STORAGE_CLASS = ".storageclass.storage.k8s.io/"
 _OF_DEVICE_CLASS = ".deviceclass.resource.k8s.io/devices"
-_ALL_DEVICES = 32
-"""A request for all matching devices is charged the most that one claim can hold."""
 
 
 def counts_claims(resource: str) -> bool:
@@ -69,9 +67,9 @@ class ClaimCharges:
 
 
 def _of_devices(claim: Claim) -> Resources:
-    """Of a request's alternatives, each class is charged its largest."""
+    """Of a request's alternatives, each class is charged its largest. `All` is charged the most that a claim holds."""
     charges: list[Resources] = [{_RESOURCE_CLAIMS: ONE}]
     for alternatives in claim.requests:
-        counts = sorted((each.count or _ALL_DEVICES, each.device_class) for each in alternatives)
+        counts = sorted((each.count or MOST_DEVICES, each.device_class) for each in alternatives)
         charges.append({name + _OF_DEVICE_CLASS: count * ONE for count, name in counts})
     return total(charges)

@@ -1,6 +1,6 @@
 """Runs decoders over objects, and keeps what is to be said of them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any, TypeVar
 
 from auditor.manifests.fields import Field, Reading, Refusal
@@ -84,10 +84,6 @@ def _check_identity(root: Field, entry: Entry) -> None:
         root["metadata"]["name"].required().text()
 
 
-def distinct(facts: Iterable[Fact]) -> tuple[Fact, ...]:
-    """The first of each set of facts that would read the same, or that ask for the same variable."""
-    first: dict[object, Fact] = {}
-    for fact in facts:
-        is_placeholder = fact.rule == "unresolved-placeholder"
-        first.setdefault((fact.subject, fact.details["variable"]) if is_placeholder else fact.identity, fact)
-    return tuple(first.values())
+def gist(fact: Fact) -> Hashable:
+    """Equal for facts that would read the same, or that ask for the same variable."""
+    return (fact.subject, fact.details["variable"]) if fact.rule == "unresolved-placeholder" else fact.identity

@@ -12,7 +12,7 @@ from auditor.manifests.add_ons import AddOns, read_add_ons
 from auditor.manifests.census import Census
 from auditor.manifests.claim_charges import ClaimCharges
 from auditor.manifests.daemon_sets import daemon_set
-from auditor.manifests.decoding import Decoding, distinct
+from auditor.manifests.decoding import Decoding, gist
 from auditor.manifests.eksctl_extras import cluster_configs, with_built_ins, with_fargate_doubts
 from auditor.manifests.fields import Field
 from auditor.manifests.ids import Kind
@@ -29,7 +29,7 @@ from auditor.manifests.stated import runs_karpenter
 from auditor.manifests.workloads import Assembly
 from auditor.model import keys
 from auditor.model.cluster import Cluster
-from auditor.model.fact import Fact
+from auditor.model.fact import Fact, distinct
 from auditor.model.karpenter import NodeOverlay, NodePool
 from auditor.model.node import Node
 from auditor.model.origin import Document, Origin
@@ -112,8 +112,8 @@ def read_cluster(
         devices=add_ons.devices,
         autoscalers=frozenset(each.id for each in workloads if _is_cluster_autoscaler(each)),
         eks=eks,
-        refused=distinct(decoding.refused),
-        findings=distinct(decoding.findings),
+        refused=distinct(decoding.refused, gist),
+        findings=distinct(decoding.findings, gist),
         skipped=tuple(decoding.skipped),
         launch_errors=reported.launch_errors(),
         hidden_room=tuple(decoding.hidden_room),

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from msgspec.structs import astuple, replace
 
 from auditor.manifests.census import Census, WaitingPod
-from auditor.manifests.decoding import Decoding, distinct
+from auditor.manifests.decoding import Decoding, gist
 from auditor.manifests.fields import Field
 from auditor.manifests.ids import is_stored, mapping_at, namespace_of
 from auditor.manifests.kinds.blueprint import REVISION_LABELS, Blueprint, Part, labelled
@@ -17,7 +17,7 @@ from auditor.manifests.pods.remarks import Remarks
 from auditor.manifests.pods.template import QUEUE_LABEL, Template, queue_doubts
 from auditor.manifests.reports import Reports
 from auditor.manifests.stateful import runs_of_replicas, with_own_claims
-from auditor.model.fact import Fact
+from auditor.model.fact import Fact, distinct
 from auditor.model.origin import Origin
 from auditor.model.pod import BoundPod, Pod, PodGroup, Workload
 
@@ -48,7 +48,7 @@ class Assembly:
             Origin(entry.document),
             blueprint.ordered,
             blueprint.gang,
-            distinct(doubts) if doubts and not all_running else (),
+            distinct(doubts, gist) if doubts and not all_running else (),
             len(bound),
             blueprint.scaler,
             self._reports.notes(entry, [pod.entry for pod in waiting]) if reported else (),

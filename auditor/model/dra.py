@@ -7,6 +7,9 @@ from auditor.model.origin import NOWHERE, Origin
 from auditor.model.selectors import NodeTerm
 from auditor.model.taints import Taint, Toleration
 
+MOST_DEVICES = 32
+"""The API holds no more results for one claim."""
+
 DeviceId = tuple[str, str, str]
 """Driver, pool and name."""
 

@@ -1,6 +1,7 @@
 """What the lower parts report in place of words, and the questions that the input leaves open."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Iterable
+from operator import attrgetter
 from typing import Any
 
 from msgspec import Struct
@@ -25,6 +26,14 @@ class Fact(Struct, frozen=True):
     def identity(self) -> Hashable:
         """Equal for facts that would read the same."""
         return self.rule, self.case, self.subject, repr(self.details)
+
+
+def distinct(facts: Iterable[Fact], key: Callable[[Fact], Hashable] = attrgetter("identity")) -> tuple[Fact, ...]:
+    """The first of each set of facts that would read the same, or that have the same `key`."""
+    first: dict[Hashable, Fact] = {}
+    for fact in facts:
+        first.setdefault(key(fact), fact)
+    return tuple(first.values())
 
 
 class Doubts:

@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from auditor.model.fact import Fact
 from auditor.model.origin import NOWHERE, Origin
-from auditor.model.quantity import Resources
+from auditor.model.quantity import ONE, Resources
 from auditor.model.selectors import Selector
 from auditor.model.taints import Taint
 
@@ -35,6 +35,12 @@ class NodePool(Struct, frozen=True, eq=False):
     @property
     def auto_mode(self) -> bool:
         return self.node_class.startswith("NodeClass/")
+
+    @property
+    def static_size(self) -> int:
+        """How many nodes it keeps whatever is Pending: its replicas, within `limits.nodes`."""
+        replicas = self.replicas or 0
+        return min(replicas, self.limits.get("nodes", replicas * ONE) // ONE)
 
 
 class Kubelet(Struct, frozen=True):

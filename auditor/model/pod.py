@@ -86,6 +86,11 @@ class Placement(Struct, frozen=True, cache_hash=True):
     tolerations: tuple[Toleration, ...] = ()
     volumes: tuple[Volume, ...] = ()
 
+    @property
+    def expressions(self) -> Selector:
+        """Those of the node selector and of every required term."""
+        return self.selector + tuple(each for term in self.required for each in term.expressions)
+
     def matches(self, labels: Labels, name: str = "") -> bool:
         """Whether a node passes the node selector and the required affinity."""
         return selects(self.selector, labels) and (

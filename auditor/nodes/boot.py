@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from auditor.model import keys
 from auditor.model.cluster import Cluster
-from auditor.model.fact import Doubts, Fact
+from auditor.model.fact import Doubts, Fact, distinct
 from auditor.model.gpu_stack import DEPLOY, OPERANDS, WORKLOAD_LABEL
 from auditor.model.instance import InstanceType
 from auditor.model.karpenter import NodeClass
@@ -16,7 +16,7 @@ from auditor.model.settings import DEFAULT_KUBERNETES, Settings, format_version
 from auditor.nodes import existing, stack_findings
 from auditor.nodes.discovery import ALL_OPERANDS, CARD_LABELS
 from auditor.nodes.images import image_for, never_built, no_image
-from auditor.nodes.machine import Booted, Machine, distinct
+from auditor.nodes.machine import Booted, Machine
 from auditor.nodes.sharing import CONFIG_LABEL, LAYOUT_LABEL
 from auditor.nodes.stack import Site
 from auditor.nodes.startup import Startup, Surroundings
@@ -122,9 +122,7 @@ class Booter:
         yield from (DEPLOY + name for name in OPERANDS.values())
         yield from (condition.key for condition in self._around.late_conditions)
         for daemon in self._cluster.daemon_sets:
-            placement = daemon.pod.placement
-            yield from (each.key for each in placement.selector)
-            yield from (each.key for term in placement.required for each in term.expressions)
+            yield from (each.key for each in daemon.pod.placement.expressions)
 
     def _host(self, source: NodeClass | NodeGroup) -> HostSettings:
         if source.id not in self._hosts:

@@ -11,7 +11,7 @@ from auditor.model.settings import Settings
 
 _GPU_MAKERS = {keys.NVIDIA_GPU: "NVIDIA", keys.AMD_GPU: "AMD", keys.GAUDI: "Habana"}
 _STORAGE_DEVICES = {"AL2023": "/dev/xvda", "AL2": "/dev/xvda", "Bottlerocket": "/dev/xvdb"}
-_EVICTION = {"memory": "memory.available", keys.STORAGE: "nodefs.available"}
+EVICTION_SIGNALS = {"memory": "memory.available", keys.STORAGE: "nodefs.available"}
 _BRANCH_INTERFACES = ((1, 6), (2, 12), (4, 22), (12, 42), (36, 62))
 _DEFAULT_MAX_PODS = 110
 
@@ -154,7 +154,7 @@ class CapacityModel:
         return GIB if resource == keys.STORAGE else 0
 
     def _eviction_threshold(self, resource: str, capacity: int) -> int:
-        signal = _EVICTION.get(resource)
+        signal = EVICTION_SIGNALS.get(resource)
         if signal is None:
             return 0
         thresholds = [self._kubelet.eviction_hard.get(signal)]

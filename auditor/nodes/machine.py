@@ -1,7 +1,5 @@
 """An instance as it is launched, and as it turns out."""
 
-from collections.abc import Hashable, Iterable
-
 from msgspec import Struct
 
 from auditor.model.fact import Doubts, Fact
@@ -80,11 +78,3 @@ def doubt(case: str, origin: Origin, subject: str, **details: object) -> Fact:
 
 def is_doubt(fact: Fact) -> bool:
     return fact.rule in ("node-software-unknown", "unresolved-placeholder")
-
-
-def distinct(facts: Iterable[Fact]) -> tuple[Fact, ...]:
-    """The first of each set of facts that would read the same."""
-    found: dict[Hashable, Fact] = {}
-    for fact in facts:
-        found.setdefault(fact.identity, fact)
-    return tuple(found.values())

@@ -64,7 +64,7 @@ def build_slots(table: TypeTable, node_class: NodeClass, settings: Settings, dou
         return Slot(zone, capacity_type, types & offered_in(table, zone, zones[zone]), labels, reservation)
 
     slots = []
-    if node_class.reservation_terms and settings.gate("ReservedCapacity"):
+    if uses_reservations(node_class, settings):
         if node_class.reservations is None and doubts.grants(reservations_unknown(node_class)):
             slots += [slot(zone, "reserved", table.everything) for zone in sorted(zones)]
         for each in sorted(node_class.reservations or (), key=lambda each: (each.kind != "default", each.zone)):
@@ -75,9 +75,13 @@ def build_slots(table: TypeTable, node_class: NodeClass, settings: Settings, dou
     return slots
 
 
+def uses_reservations(node_class: NodeClass, settings: Settings) -> bool:
+    return bool(node_class.reservation_terms) and settings.gate("ReservedCapacity")
+
+
 def reserved_types(table: TypeTable, node_class: NodeClass, settings: Settings) -> int:
     """The types that Karpenter lists as reserved, though the reservation be expiring or in a zone without a subnet."""
-    held = node_class.reservations if node_class.reservation_terms and settings.gate("ReservedCapacity") else None
+    held = node_class.reservations if uses_reservations(node_class, settings) else None
     return union(1 << table.index[each.instance_type] for each in held or () if each.instance_type in table.index)
 
 

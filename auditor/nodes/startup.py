@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from auditor.model import keys
 from auditor.model.cluster import Cluster
-from auditor.model.fact import Doubts, Fact
+from auditor.model.fact import Doubts, Fact, distinct
 from auditor.model.karpenter import NodeClass
 from auditor.model.node_group import NodeGroup
 from auditor.model.origin import Origin
@@ -16,7 +16,7 @@ from auditor.nodes import drivers, groups, kubelet
 from auditor.nodes.cards import card_of, gpus_by
 from auditor.nodes.discovery import is_open, label_setter, satisfying
 from auditor.nodes.images import Image
-from auditor.nodes.machine import Booted, Doubting, Machine, distinct, doubt
+from auditor.nodes.machine import Booted, Doubting, Machine, doubt
 from auditor.nodes.nvidia import NvidiaBoot
 from auditor.nodes.plugins import PluginSearch
 from auditor.nodes.sharing import lacks_profile, renamed
@@ -50,8 +50,7 @@ class Surroundings:
 def _late_conditions(pods: Iterable[Pod]) -> Iterator[Expression]:
     """What the pods require of labels that appear only after boot."""
     for placement in dict.fromkeys(pod.placement for pod in pods):
-        written = (*placement.selector, *(each for term in placement.required for each in term.expressions))
-        yield from (each for each in written if label_setter(each.key))
+        yield from (each for each in placement.expressions if label_setter(each.key))
 
 
 class Startup:

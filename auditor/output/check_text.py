@@ -12,7 +12,7 @@ from auditor.output.layout import WIDTH, briefly, paragraph, severity_label
 from auditor.output.problems import (
     Problem,
     at_maximum,
-    basis,
+    basis_sentences,
     fix_outcome,
     launches,
     placements,
@@ -58,7 +58,7 @@ class _Page:
             *self._minor(minor),
             self._skipped() + self._suppressed([problem for problem in everything if problem.suppressed]),
         ]
-        sentences = launches(result), summary(result), *basis(result, "\n").split("\n", 1)
+        sentences = launches(result), summary(result), *basis_sentences(result)
         closing = [paragraph(words) for words in sentences if words]
         hints = ["--format patch prints the first fixes as a diff."] if result.patch else []
         hints += ["--verbose shows what was left out."] if self._has_more else []

@@ -8,7 +8,7 @@ import click
 from auditor.output.check_text import check_text
 from auditor.output.escape import one_line
 from auditor.output.layout import grid, money, paragraph
-from auditor.output.problems import basis, problems, severities, tally
+from auditor.output.problems import basis_sentences, problems, severities, tally
 from auditor.results.check import CheckResult, WorkloadResult
 from auditor.results.runs import CheckRuns, Run
 from auditor.words import counted
@@ -30,7 +30,7 @@ def runs_text(runs: CheckRuns, *, verbose: bool = False) -> str:
         return "\n".join([blocks[0] + "\n", *(_section(run, verbose) for run in runs.runs)])
     causes = [paragraph(cause, "", "  ") for run in runs.runs for cause in _main_cause(run)]
     closing = "\n".join(
-        [*map(paragraph, basis(results[0], "\n").split("\n", 1)), "--verbose adds each candidate's causes and fixes."]
+        [*map(paragraph, basis_sentences(results[0])), "--verbose adds each candidate's causes and fixes."]
     )
     return "\n\n".join([*blocks, *causes, closing]) + "\n"
 

@@ -182,12 +182,17 @@ def summary(result: CheckResult) -> str:
     return f"{opening} {rest}." if rest else opening
 
 
-def basis(result: CheckResult, separator: str = " ") -> str:
-    """The region, versions and catalog that the answer rests on."""
+def basis(result: CheckResult) -> str:
+    return " ".join(basis_sentences(result))
+
+
+def basis_sentences(result: CheckResult) -> tuple[str, str]:
+    """The region and versions, and the catalog, that the answer rests on."""
     settings, catalog = result.settings, result.catalog
     day = (catalog.collected_at or "")[:10]
     dated = catalog.description if day in catalog.description else f"{catalog.description} ({day})"
     return (
         f"Region {result.region}{_REGION_SOURCES.get(settings.region_source, '')}, Karpenter "
-        f"{settings.karpenter_version}, Kubernetes {settings.kubernetes_version}.{separator}Catalog: {dated}."
+        f"{settings.karpenter_version}, Kubernetes {settings.kubernetes_version}.",
+        f"Catalog: {dated}.",
     )

@@ -48,9 +48,7 @@ def _requirement(key: str, operator: str, *values: str) -> dict[str, Any]:
 def _conditions(cluster: Cluster) -> Iterator[Expression]:
     for workload in cluster.workloads:
         for group in workload.groups:
-            placement = group.pod.placement
-            yield from placement.selector
-            yield from (each for term in placement.required for each in term.expressions)
+            yield from group.pod.placement.expressions
 
 
 def _is_own(condition: Expression) -> bool:

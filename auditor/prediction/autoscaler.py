@@ -78,6 +78,7 @@ class NodeGroups:
         self._added: Counter[tuple[NodeGroup, Demand]] = Counter()
         self._last: tuple[NodeGroup, Demand, Started] | None = None
         self._stranded: list[Demand] = []
+        self._other_rooms: dict[NodeGroup, list[tuple[str, Resources]]] = {}
         for group in cluster.node_groups:
             self.hosts[group] = [
                 host for host, node in world.background.items() if isinstance(node, Node) and is_member(node, group)
@@ -105,16 +106,24 @@ class NodeGroups:
 
     def unfit_types(self, group: NodeGroup, pod: Pod) -> list[str]:
         """Those of a spot group's types that would not take the pod. On demand, the first that is offered launches."""
-        unfit = []
-        for name in group.instance_types[1:] if group.capacity_type == "SPOT" else ():
-            made = group_machine(replace(group, instance_types=(name,)), self._region, 0, self._settings)
-            if not isinstance(made, Fact):
-                build = group_build(*made, self._booter)
-                taken = build.daemon_requests()
-                room = {resource: amount - taken.get(resource, 0) for resource, amount in build.allocatable.items()}
-                if not build.booted.joins or any(asked > room.get(each, 0) for each, asked in pod.requests.items()):
-                    unfit.append(name)
-        return unfit
+        if group not in self._other_rooms:
+            names = group.instance_types[1:] if group.capacity_type == "SPOT" else ()
+            self._other_rooms[group] = [
+                (name, room) for name in names if (room := self._room_as(group, name)) is not None
+            ]
+        wanted = pod.requests.items()
+        return [
+            name for name, room in self._other_rooms[group] if any(asked > room.get(each, 0) for each, asked in wanted)
+        ]
+
+    def _room_as(self, group: NodeGroup, instance_type: str) -> Resources | None:
+        """What a node of this type leaves for pods: nothing if it never joins, and None if it cannot launch."""
+        made = group_machine(replace(group, instance_types=(instance_type,)), self._region, 0, self._settings)
+        if isinstance(made, Fact):
+            return None
+        build = group_build(*made, self._booter)
+        taken = build.daemon_requests()
+        return {name: amount - taken.get(name, 0) for name, amount in build.allocatable.items() if build.booted.joins}
 
     def is_down_for(self, pod: Pod) -> bool:
         """Whether Cluster Autoscaler itself waits for a node. In a part of a cluster it may yet serve other pods."""

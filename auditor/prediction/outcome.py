@@ -12,6 +12,7 @@ from auditor.prediction.candidates import Candidates
 from auditor.prediction.simulation import Simulation
 from auditor.prediction.state import Demand
 from auditor.results.check import Verdict
+from auditor.scheduling.templates import Template
 
 # Telling doubts apart takes a run for each, so beyond this many an unknown verdict names them all.
 _MOST_DOUBTS_TRIED = 8
@@ -25,6 +26,12 @@ class Run:
         self.demands: dict[str, list[Demand]] = defaultdict(list)
         for demand in self.simulation.binding.demands:
             self.demands[demand.id].append(demand)
+
+    @cached_property
+    def static_templates(self) -> list[Template]:
+        """The static NodePools, with the room that their DaemonSets leave."""
+        daemons = self.simulation.world.daemons
+        return [Template(view, daemons, {}, per_type=True) for view in self.simulation.supply.static]
 
     @cached_property
     def candidates(self) -> Candidates:

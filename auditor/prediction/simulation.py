@@ -126,11 +126,9 @@ class Simulation:
     def _launch_static(self, view: PoolView) -> None:
         """Each node is the cheapest that the template allows, with no regard to pods or DaemonSets."""
         pool = view.pool
-        replicas = pool.replicas or 0
-        wanted = min(replicas, pool.limits.get("nodes", replicas * ONE) // ONE)
-        require_room_for_node(wanted - 1)
+        require_room_for_node(pool.static_size - 1)
         profile = Template(view, (), {}, per_type=True).start
-        for _ in range(wanted - self.world.node_count(view)):
+        for _ in range(pool.static_size - self.world.node_count(view)):
             pick = self._launcher.pick(profile, profile.types, view.min_values)
             if not isinstance(pick, Pick):
                 self.static_failures |= {pool.name: pick} if pick else {}

@@ -3,12 +3,10 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
-from auditor.model.dra import Claim, Device, DeviceRequest
+from auditor.model.dra import MOST_DEVICES, Claim, Device, DeviceRequest
 from auditor.model.fact import Fact
 from auditor.model.taints import untolerated
 
-MOST_DEVICES = 32
-"""The API holds no more results for one claim."""
 _MOST_STEPS = 20_000
 
 Pick = tuple[int, DeviceRequest, Device]

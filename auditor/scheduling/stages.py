@@ -75,7 +75,7 @@ def rejection(pod: Pod, settings: Settings) -> Fact | None:
     for term in placement.required:
         if term.fields:
             return Fact("pod-rejected", {}, term.origin, case="fields")
-    for expression in placement.selector + tuple(each for term in placement.required for each in term.expressions):
+    for expression in placement.expressions:
         if fault := _fault(expression):
             known = sorted(keys.KNOWN_VALUES.get(key_of(expression), ()))
             return Fact("pod-rejected", {"expression": expression, "known": known}, expression.origin, case=fault)
