@@ -52,6 +52,15 @@ def enlarge_disk(stuck: Stuck, fact: Fact) -> Iterator[Proposal]:
         yield Proposal(message, (Set(spec.at("instanceStorePolicy"), "RAID0"),), Intrusion.WIDENING, (replaced,))
 
 
+def hold_image(_: Stuck, fact: Fact) -> Iterator[Proposal]:
+    """A description of a node group only records its disk, so that one is not edited."""
+    if fact.origin.path[-1] == "volumeSize":
+        least = fact.details["least"]
+        size = least if fact.subject.startswith("NodeGroup/") else f"{least}Gi"
+        message = f"Raise /dev/xvda of {fact.subject} to {least} GiB."
+        yield Proposal(message, (Set(fact.origin, size),), Intrusion.ADDITION)
+
+
 def raise_max_pods(stuck: Stuck, fact: Fact) -> Iterator[Proposal]:
     """Just enough for the DaemonSets and the pod."""
     node_class = _class_of(stuck)

@@ -41,6 +41,7 @@ PROPOSERS: dict[str, tuple[Proposer, ...]] = {
     "plugin-missing": (plugins.add_plugin,),
     "driver-missing": (classes.use_current_image,),
     "ami-missing": (classes.use_current_image,),
+    "volume-smaller-than-image": (classes.hold_image,),
     "node-never-joins": (classes.use_current_image,),
     "no-nodepool": (refusals.mend_refusal, pods.name_known_value),
     "node-class-unusable": (refusals.mend_refusal, refusals.name_other_class),

@@ -32,6 +32,7 @@ def daemon_set(entry: Entry, template: Template, admitted: Admitted) -> DaemonSe
         as_written(template, admitted.pod),
         Origin(entry.document),
         admitted.refusal,
+        tuple(doubt for doubt in admitted.doubts if doubt.rule == "not-modelled"),
     )
 
 

@@ -195,7 +195,7 @@ def _eksctl_types(group: Field, selector: InstanceSelector | None) -> tuple[str,
     return listed or ((single,) if single else ())
 
 
-def _eksctl_group(group: Field, root: Field, *, managed: bool) -> NodeGroup:
+def _eksctl_group(group: Field, root: Field, stated: Version | None, *, managed: bool) -> NodeGroup:
     least, desired, most = _eksctl_sizes(group)
     selector = _selector(group["instanceSelector"])
     labels = _labels(group["labels"])
@@ -220,7 +220,7 @@ def _eksctl_group(group: Field, root: Field, *, managed: bool) -> NodeGroup:
         kubernetes=kubernetes,
         managed=managed,
         eksctl_cluster=text_in(metadata, "name"),
-        image=_eksctl_image(group, kubernetes),
+        image=_eksctl_image(group, kubernetes or stated),
         labels=labels,
         taints=taints,
         capacity_type="SPOT" if group["spot"].flag() else "CAPACITY_BLOCK" if block else "ON_DEMAND",
@@ -239,7 +239,7 @@ def _as_group(field: Field, name_key: str, fallback: str) -> Field:
     return Field(field.value, Reading(field.reading.document, f"NodeGroup/{name}"), field.path)
 
 
-def _read(document: Document, groups: list[NodeGroup], facts: list[Fact]) -> None:
+def _read(document: Document, stated: Version | None, groups: list[NodeGroup], facts: list[Fact]) -> None:
     root = Field.of(document)
     if kind_of(document) == ("", ""):
         described = _as_group(root["nodegroup"], "nodegroupName", "unnamed")
@@ -251,7 +251,7 @@ def _read(document: Document, groups: list[NodeGroup], facts: list[Fact]) -> Non
         for index, entry in enumerate(root[key]):
             try:
                 entry = _as_group(entry, "name", f"{key}-{index}")
-                groups.append(_eksctl_group(entry, root, managed=key == "managedNodeGroups"))
+                groups.append(_eksctl_group(entry, root, stated, managed=key == "managedNodeGroups"))
             except Refusal as refusal:
                 facts += refusal.facts
 
@@ -262,7 +262,7 @@ def read_node_groups(documents: Sequence[Document], settings: Settings) -> tuple
     facts: list[Fact] = []
     for document in sorted(documents, key=lambda each: kind_of(each) != ("", "")):
         try:
-            _read(document, groups, facts)
+            _read(document, settings.kubernetes if settings.kubernetes_stated else None, groups, facts)
         except Refusal as refusal:
             facts += refusal.facts
     return tuple({group.name: group for group in groups}.values()), facts

@@ -17,8 +17,8 @@ from auditor.model.taints import CORDON, Taint
 
 NODE: Kind = ("", "Node")
 NODE_CLAIM: Kind = ("karpenter.sh", "NodeClaim")
-_CSI_NODE: Kind = ("storage.k8s.io", "CSINode")
-KINDS = (NODE, NODE_CLAIM, _CSI_NODE)
+CSI_NODE: Kind = ("storage.k8s.io", "CSINode")
+KINDS = (NODE, NODE_CLAIM, CSI_NODE)
 
 _SHAPE = object_shape(
     spec=struct(
@@ -58,7 +58,7 @@ class _Claim(Struct, frozen=True):
 def read_nodes(decoding: Decoding) -> tuple[Node, ...]:
     """The Nodes, then the NodeClaims that have an instance and no Node."""
     nodes = {node.name: node for node in decoding.decode_all(NODE, _node).values()}
-    for identifier, limits in decoding.decode_all(_CSI_NODE, _volume_limits).items():
+    for identifier, limits in decoding.decode_all(CSI_NODE, _volume_limits).items():
         if limits and (name := identifier.partition("/")[2]) in nodes:
             nodes[name] = replace(nodes[name], volume_limits=limits)
     by_instance = {node.provider_id: node.name for node in nodes.values() if node.provider_id}

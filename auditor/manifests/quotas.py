@@ -9,6 +9,7 @@ from auditor.manifests.claim_charges import ClaimCharges, counts_claims
 from auditor.manifests.decoding import Decoding
 from auditor.manifests.fields import Field, unknown_field
 from auditor.manifests.ids import Kind, mapping_at
+from auditor.manifests.objects import Entry
 from auditor.manifests.pods.admission import Admitted
 from auditor.manifests.pods.containers import pod_total
 from auditor.manifests.shapes import check_shape, struct
@@ -26,6 +27,7 @@ _STANDARD = (
     *("pods", "requests.storage", "persistentvolumeclaims", "configmaps", "secrets", "resourcequotas"),
     *("services", "services.nodeports", "services.loadbalancers", "replicationcontrollers"),
 )
+_READ = (*_BARE, "pods", "replicationcontrollers")
 _MUST_BE_NAMED = ("cpu", "memory")
 
 
@@ -46,6 +48,10 @@ class Bound(Struct, frozen=True):
     def charge(self, admitted: Admitted, claims: ClaimCharges) -> int:
         if counts_claims(self.resource):
             return claims.per_replica(admitted).get(self.resource, 0)
+        return self.pod_charge(admitted)
+
+    def pod_charge(self, admitted: Admitted) -> int:
+        """Without its claims."""
         if not self.on_limits:
             return admitted.pod.requests.get(self.resource, 0)
         containers = admitted.containers
@@ -64,11 +70,17 @@ def read_quotas(decoding: Decoding) -> Quotas:
     return decoding.decode_all(KIND, _bounds)
 
 
-def daemon_refusal(quotas: Quotas, subject: str, admitted: Admitted) -> Fact | None:
-    """Why a quota surely refuses every pod of a DaemonSet. How many it makes is not known yet, so none is charged."""
+def daemon_refusal(quotas: Quotas, entry: Entry, admitted: Admitted) -> Fact | None:
+    """Why a quota surely refuses the next pod of a DaemonSet. How many it makes is not known, so none is charged."""
     own = (name for name in sorted(quotas) if name.split("/")[1] == admitted.pod.namespace)
-    refusals = (_unnamed(bound, subject, admitted) for name in own for bound in quotas[name] if not bound.scoped)
-    return None if admitted.doubts else next(filter(None, refusals), None)
+    for bound in (bound for name in own for bound in quotas[name] if not bound.scoped and not admitted.doubts):
+        charge = bound.pod_charge(admitted)
+        wanted = Amount(bound.resource, _used(bound, 0, freed=entry.replaces is not None) + charge)
+        if refusal := _unnamed(bound, entry.id, admitted):
+            return refusal
+        if charge and wanted.thousandths > bound.hard:
+            return bound.fact("pod-refused", "quota", entry.id, admitted.pod.origin, wanted=wanted)
+    return None
 
 
 def apply_quotas(
@@ -128,7 +140,7 @@ def _bounds(root: Field) -> tuple[Bound, ...]:
         on_limits = key.startswith("limits.")
         if "/" not in key and not key.startswith(("requests.hugepages-", "hugepages-")) and key not in _STANDARD:
             spec["hard"][key].refuse(unknown_field(key, _STANDARD))
-        if resource in (*_BARE, "pods") or key.startswith(("requests.", "hugepages-")) or counts_claims(resource):
+        if resource in _READ or key.startswith(("requests.", "hugepages-", "count/")) or counts_claims(resource):
             origin = spec["hard"][key].origin
             bounds.append(Bound(root.reading.subject, key, resource, on_limits, hard, used.get(key), scoped, origin))
     return tuple(bounds)

@@ -13,6 +13,7 @@ from auditor.manifests.census import Census
 from auditor.manifests.claim_charges import ClaimCharges
 from auditor.manifests.daemon_sets import daemon_set
 from auditor.manifests.decoding import Decoding, gist
+from auditor.manifests.ebs_driver import ebs_driver
 from auditor.manifests.eksctl_extras import cluster_configs, with_built_ins, with_fargate_doubts
 from auditor.manifests.fields import Field
 from auditor.manifests.ids import Kind
@@ -20,10 +21,10 @@ from auditor.manifests.karpenter import read as karpenter
 from auditor.manifests.kinds.blueprint import MOST_PODS
 from auditor.manifests.kinds.registry import DAEMON_SET, DEPLOYMENT, READERS, REFERRED_TO
 from auditor.manifests.memo import Memo
+from auditor.manifests.object_counts import apply_counts
 from auditor.manifests.objects import Entry, Objects, line_of
 from auditor.manifests.pods import policies as policy_kinds
 from auditor.manifests.pods.template import Template
-from auditor.manifests.pods.volumes import WITHOUT_EBS_DRIVER
 from auditor.manifests.replacement import as_applied
 from auditor.manifests.stated import runs_karpenter
 from auditor.manifests.workloads import Assembly
@@ -71,10 +72,8 @@ def read_cluster(
     add_ons = read_add_ons(decoding)
     eks = node_kinds.is_eks(nodes)
     shipped = node_kinds.shipped_runtime_classes(nodes) | add_ons.gpu_stack.runtime_classes
-    beyond_ebs = karpenter.uses_auto_mode(decoding) or any(
-        node.labels.get(keys.COMPUTE_TYPE) in WITHOUT_EBS_DRIVER for node in nodes
-    )
-    policies = policy_kinds.read_policies(decoding, eks, beyond_ebs, shipped, _namespaces_in_use(decoding.objects))
+    ebs = ebs_driver(decoding, nodes)
+    policies = policy_kinds.read_policies(decoding, eks, ebs, shipped, _namespaces_in_use(decoding.objects))
     census = Census(decoding, policies)
     if not all(part.stored for part in add_ons.gpu_stack.parts):
         nodes = _with_daemons(nodes, census)
@@ -90,6 +89,7 @@ def read_cluster(
     if shares:
         claims = ClaimCharges(policies.storage, add_ons.devices)
         workloads = quotas.apply_quotas(decoding, shares, workloads, assembly.admitted, bound_pods, claims)
+        workloads = apply_counts(decoding.objects, shares, workloads)
     classes = karpenter.read_node_classes(decoding, cache(lambda: _asks_for_disk(workloads, daemon_sets)))
     overlays = karpenter.read_overlays(decoding)
     pools = karpenter.read_node_pools(
@@ -184,7 +184,7 @@ def _daemon_set(
     decoding.hidden_load += placeholders
     decoding.findings += [*placeholders, *(doubt for doubt in admitted.doubts if doubt.rule != "kind-unreadable")]
     made = decoding.memo.get(admitted, daemon_set, entry, template, admitted)
-    refusal = None if made.refusal or placeholders else quotas.daemon_refusal(shares, entry.id, admitted)
+    refusal = None if made.refusal or placeholders else quotas.daemon_refusal(shares, entry, admitted)
     return replace(made, refusal=refusal) if refusal else made
 
 

@@ -188,6 +188,8 @@ class DaemonSet(Struct, frozen=True, eq=False):
     origin: Origin = NOWHERE
     refusal: Fact | None = None
     """Why admission would refuse its pods."""
+    doubts: tuple[Fact, ...] = ()
+    """What may hold its pods back and is not modelled, such as a scheduling gate."""
 
 
 class BoundPod(Struct, frozen=True, eq=False):

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from auditor.model import keys
 from auditor.model.cluster import Cluster
 from auditor.model.fact import Doubts, Fact, distinct
@@ -14,8 +16,9 @@ from auditor.model.pod import Pod
 from auditor.model.quantity import ONE
 from auditor.model.settings import DEFAULT_KUBERNETES, Settings, format_version
 from auditor.nodes import existing, stack_findings
+from auditor.nodes.boot_volume import small_volume
 from auditor.nodes.discovery import ALL_OPERANDS, CARD_LABELS
-from auditor.nodes.images import image_for, never_built, no_image
+from auditor.nodes.images import alias_image, image_for, never_built, no_image
 from auditor.nodes.machine import Booted, Machine
 from auditor.nodes.sharing import CONFIG_LABEL, LAYOUT_LABEL
 from auditor.nodes.stack import Site
@@ -24,6 +27,9 @@ from auditor.nodes.user_data import HostSettings, host_settings
 from auditor.nodes.vendors import NVIDIA, vendor_of
 
 __all__ = ["Booted", "Booter", "Machine"]
+
+_DRY_RUNS = (1, 3)
+"""From this release, a class is Ready only once EC2 has accepted a dry run of a launch."""
 
 
 class Booter:
@@ -43,6 +49,8 @@ class Booter:
         image = image_for(machine.source, machine.instance, self._settings)
         if image is None:
             return Booted(False, faults={"": (no_image(machine.source, machine.instance),)})
+        if small := small_volume(machine.source, image):
+            return Booted(False, faults={"": (small,)})
         return Startup(self._around, machine, image, self._host(machine.source)).run()
 
     def class_fault(self, node_class: NodeClass) -> Fact | None:
@@ -50,12 +58,16 @@ class Booter:
         fault = never_built(node_class, self._settings.kubernetes)
         if fault and not self._rests_on_default_version(fault):
             return fault
+        image = None if node_class.amis or self._settings.karpenter < _DRY_RUNS else alias_image(node_class)
+        if image and (small := small_volume(node_class, replace(image, variant="standard"))):
+            return small
         host = self._host(node_class)
         return Fact("node-never-joins", {}, host.origin, node_class.id, "user-data") if host.malformed else None
 
     def image_fault(self, node_class: NodeClass, instance: InstanceType) -> Fact | None:
-        """That the class has no AMI for the type, so that its launch fails."""
-        return None if image_for(node_class, instance, self._settings) else no_image(node_class, instance)
+        """That the class has no AMI for the type, or no room for it, so that its launch fails."""
+        image = image_for(node_class, instance, self._settings)
+        return small_volume(node_class, image) if image else no_image(node_class, instance)
 
     def explain_existing(self, node: Node, resource: str) -> tuple[Fact, ...]:
         """Why a Node of the input lacks or renames the resource. Empty if nothing suggests that it should have it."""

@@ -52,13 +52,14 @@ class PluginSearch:
         for way in agent.unmet(self._site):
             doubts = [self._doubt_on(agent, expression) for expression in way]
             if doubts and all(doubts):
-                return all(each and self._log.grants(each) for each in doubts)
+                granted = all(each and self._log.grants(each) for each in doubts)
+                return granted and not self._stack.held_back(agent, self._site)
         return False
 
     def obstacles(self, agent: Agent, resource: str) -> list[Fact]:
         """Why the part does not run, followed through to the part that should have labelled the node for it."""
         stack, site = self._stack, self._site
-        facts = kept_off(agent, site, resource)
+        facts = self._kept_off(agent, resource)
         lacking = [each.key for way in agent.unmet(site) for each in way]
         details = {"part": agent.part.id, "owner": site.owner, "resource": resource}
         if agent.daemon is None:
@@ -72,7 +73,7 @@ class PluginSearch:
             return facts
         workers = stack.running("nfd", site)
         if not workers:
-            behind = [fact for worker in stack["nfd"] for fact in kept_off(worker, site, resource)]
+            behind = [fact for worker in stack["nfd"] for fact in self._kept_off(worker, resource)]
             if len(facts) == 1 and facts[0].case == "late-label" and behind and behind[0].case == "nfd-taint":
                 # The plugin is set up as it should be, so the taint is the cause. Its label remains a way in.
                 way_in = {"expression": facts[0].details["expression"], "plugin": agent.part.id}
@@ -82,6 +83,12 @@ class PluginSearch:
             worker = workers[0].part
             facts.append(Fact("plugin-kept-off", details | {"label": found[0]}, worker.origin, worker.id, "nfd-fields"))
         return facts or [Fact("plugin-kept-off", details, agent.part.origin, agent.part.id)]
+
+    def _kept_off(self, agent: Agent, resource: str) -> list[Fact]:
+        if facts := kept_off(agent, self._site, resource):
+            return facts
+        question = self._stack.held_back(agent, self._site)
+        return [question] if question else []
 
     def _doubt_on(self, agent: Agent, expression: Expression) -> Fact | None:
         """The open question on whether something that the input does not show would satisfy the condition."""

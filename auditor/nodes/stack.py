@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 
 from auditor.model.cluster import Cluster
-from auditor.model.fact import Fact
+from auditor.model.fact import Doubts, Fact
 from auditor.model.gpu_stack import DEPLOY, NFD, Part, Role
 from auditor.model.node_group import NodeGroup
 from auditor.model.origin import Origin
@@ -14,6 +14,7 @@ from auditor.model.selectors import Expression, Labels
 from auditor.model.settings import Settings
 from auditor.model.taints import Taint, Toleration, untolerated
 from auditor.nodes.discovery import label_setter
+from auditor.nodes.hindrances import hindrance
 from auditor.nodes.vendors import EFA, NEURON, NVIDIA, family_has
 
 
@@ -90,10 +91,13 @@ def _has_accelerator(group: NodeGroup, role: Role) -> bool:
 class Stack:
     """The parts of the input by role, and what may be concluded from the absence of one."""
 
-    def __init__(self, cluster: Cluster, settings: Settings) -> None:
+    def __init__(self, cluster: Cluster, settings: Settings, doubts: Doubts) -> None:
         self.operator = cluster.gpu_stack.operator
         self.rule_labels = cluster.gpu_stack.rule_labels
         self.parts = cluster.gpu_stack.parts
+        self._doubts = doubts
+        self._daemons = cluster.daemon_sets
+        self._rivals = [each for each in self._daemons if each.pod.host_ports or each.pod.anti_affinity]
         self._whole = settings.whole_cluster
         self._unread = cluster.unread_kinds
         self._agents: dict[Role, list[Agent]] = {}
@@ -121,7 +125,19 @@ class Stack:
         return self._agents.get(role, ())
 
     def running(self, role: Role, site: Site) -> list[Agent]:
-        return [agent for agent in self[role] if agent.runs_on(site)]
+        return [agent for agent in self[role] if agent.runs_on(site) and not self.held_back(agent, site)]
+
+    def held_back(self, agent: Agent, site: Site) -> Fact | None:
+        """The refused doubt on whether the part's pod starts on a node that is booting.
+
+        A refused doubt must go against the pods, and without a MIG manager they would find whole cards.
+        """
+        daemon = agent.daemon
+        if daemon is None or site.name or agent.part.role == "mig-manager":
+            return None
+        others = self._daemons if daemon.pod.anti_affinity else self._rivals
+        question = hindrance(daemon, (each for each in others if daemon_runs_on(each, site)))
+        return question if question and not self._doubts.grants(question) else None
 
     def holds_all(self, *kinds: str) -> bool:
         """Whether an object of these kinds that is not in the input does not exist."""

@@ -35,7 +35,7 @@ class Surroundings:
     def __init__(self, cluster: Cluster, settings: Settings, doubts: Doubts) -> None:
         self.settings = settings
         self.doubts = doubts
-        self.stack = Stack(cluster, settings)
+        self.stack = Stack(cluster, settings, doubts)
         self.daemon_sets = cluster.daemon_sets
         pods = [group.pod for workload in cluster.workloads for group in workload.groups]
         self.uses_claims = any(pod.claims for pod in pods)
@@ -230,4 +230,5 @@ class Startup:
     def _runs_dra_driver(self) -> bool:
         search = PluginSearch(self._stack, self._site, self._image, self._log())
         able = (agent for agent in self._stack["dra"] if self._nvidia_driver_runs or not agent.part.for_nvidia)
-        return any(agent.runs_on(self._site) or search.might_run(agent) for agent in able)
+        running = self._stack.running("dra", self._site)
+        return any(agent in running or search.might_run(agent) for agent in able)

@@ -115,7 +115,7 @@ class Builder:
         return mask
 
     def imaged(self, view: PoolView) -> int:
-        """The types for which the node class has an AMI."""
+        """The types for which the node class has an AMI that it can launch."""
         node_class, table = view.classes.node_class, view.table
         if node_class.id not in self._imaged:
             kinds = table.column("image", _image_kind)

@@ -126,6 +126,20 @@ _IMAGES = (
         },
     ),
     Rule(
+        "volume-smaller-than-image",
+        "error",
+        "The node's first volume cannot hold its image",
+        "EC2 refuses a volume that is smaller than the AMI's snapshot, with InvalidBlockDeviceMapping. AL2023 takes "
+        "20 GiB. Bottlerocket takes 2, and 4 in its NVIDIA variant, so a class that works for other types can fail "
+        "for GPUs alone.",
+        "Raise the size of the volume. Write it in Gi: 20G is only 19 GiB.",
+        "{subject} gives /dev/xvda {size} GiB, and {image} needs {least}, so EC2 refuses every launch.",
+        {
+            "nvidia": "{subject} gives /dev/xvda {size} GiB, and the NVIDIA variant of {image} needs {least}, so EC2 "
+            "refuses every launch of a GPU type."
+        },
+    ),
+    Rule(
         "ami-assumed",
         "info",
         "An AMI is taken to suit the NodePool's types",
@@ -250,6 +264,13 @@ _IMAGES = (
             "has its own tolerations, by default only for nvidia.com/gpu, and is not in the input.",
             "bottlerocket-label": "{subject} waits for the label {label}, and no source says whether Bottlerocket "
             "sets it.",
+            "held-back": "The node's devices depend on {subject}, which may not start. {cause}",
+            "other-pods": "The node's devices depend on {subject}, which starts only if other pods are where it "
+            "requires. That is not followed for a DaemonSet.",
+            "port-race": "The node's devices depend on {subject}, which shares the host port {port} with {other} and "
+            "cannot evict it. Only one of them starts.",
+            "node-race": "The node's devices depend on {subject}, which an anti-affinity keeps apart from {other}, and "
+            "which cannot evict it. Only one of them starts.",
             "other-plugin": "{subject} is a device plugin of an unknown kind, which might advertise {resource}.",
             "unread": "DaemonSets or ClusterPolicies could not be read, so it is not known what advertises {resource}.",
             "config-map": "{subject} reads its sharing settings from {config_map}, which is not in the input.",

@@ -36,6 +36,8 @@ RULES = (
             "invalid": "The pods of {subject} are refused: {field} {problem}.",
             "quota": "{quota} allows {hard} of {key}, and the namespace would need {wanted}. "
             "The pods of {subject} that go past it are refused.",
+            "quota-count": "{quota} allows {hard} of {key}, and the namespace would need {wanted}, so {subject} "
+            "gets no pods.",
             "quota-unnamed": "The pods of {subject} are refused: {quota} counts {key}, "
             "and container {name} does not set it.",
         },
@@ -58,6 +60,9 @@ RULES = (
             "no-volume": "Nothing provisions a volume for the claim {claim}, and no PersistentVolume suits it.",
             "class-missing": "The volume claim {claim} names the StorageClass {name}, which does not exist.",
             "no-class": "The volume claim {claim} names no StorageClass, and the cluster has no default one.",
+            "limit-range": "The volume claim {claim} is refused under {source}: it {problem}.",
+            "no-driver": "The volume claim {claim} needs the CSI driver {name}, which no node has and no DaemonSet "
+            "brings.",
             "access-mode": "The volume claim {claim} asks for {name}, and its StorageClass makes EBS volumes, whose "
             "driver refuses that.",
         },

@@ -8,7 +8,8 @@ from auditor.model.quantity import parse_quantity
 from auditor.sources.inputs import read_inputs
 from tests.control_plane import ApiError, control_plane, needs_control_plane, wait_until
 from tests.manifests.mutations import CHANGES, JUDGED_BY_API_SERVER, changed, mutations
-from tests.manifests.reading import deployment, documents, node, pod, read, said, thing
+from tests.manifests.reading import deployment, documents, node, only_group, pod, quota, read, said, thing
+from tests.manifests.test_volumes import USER, claim, claim_limits, sized
 
 pytestmark = needs_control_plane
 
@@ -132,6 +133,37 @@ def test_pods_are_admitted_as_the_api_server_admits_them(plane):
         assert {(each.key, each.effect) for each in ours.pod.placement.tolerations} == added
         outcomes.append(True)
     assert 0.3 < sum(outcomes) / len(outcomes) < 0.8
+
+
+def within(namespace, written):
+    return written | {"metadata": written["metadata"] | {"namespace": namespace}}
+
+
+def test_claims_are_bounded_as_the_api_server_bounds_them(plane):
+    plane.create(thing("v1", "Namespace", "sized"))
+    plane.create(within("sized", claim_limits()))
+    claims = [claim(sized(size)) for size in ("2G", "2Gi", "4Gi", "4097Mi")]
+    theirs = [bool(plane.refusal(within("sized", each))) for each in claims]
+    ours = [bool(only_group(read(USER, each, claim_limits())).refusal) for each in claims]
+    assert theirs == ours == [True, False, False, True]
+    unbounded = claim_limits("default: {storage: 1Gi}")
+    assert "storage" in plane.refusal(unbounded)
+    assert "needs a min or a max of storage" in schema_refusals(unbounded)
+
+
+def test_objects_are_counted_as_the_api_server_counts_them(plane):
+    def dump():
+        return [*plane.items("v1", "ResourceQuota", "counted"), *plane.items("apps/v1", "Deployment", "counted")]
+
+    plane.create(thing("v1", "Namespace", "counted"))
+    plane.create(within("counted", quota("{count/deployments.apps: 2}")))
+    wait_until(lambda: dump()[0]["status"].get("used"), "the quota's controller")
+    for name, refused in (("first", False), ("second", False), ("third", True)):
+        written = within("counted", deployment(name=name, replicas=0))
+        ours = next(each for each in read(*dump(), written).workloads if each.id.endswith(name))
+        assert bool(plane.refusal(written)) == bool(ours.groups[0].refusal) == refused
+        if not refused:
+            plane.create(written)
 
 
 def test_what_real_controllers_make_is_counted_once(plane):

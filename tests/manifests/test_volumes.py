@@ -186,3 +186,53 @@ def test_stateful_set_replicas_differ_only_where_their_claims_do():
 def test_a_claim_template_needs_a_name():
     nameless = deployment(kind="StatefulSet", volumeClaimTemplates=[{"metadata": {}, "spec": claim_spec()}])
     assert "volumeClaimTemplates[0].metadata.name" in said(read(nameless).refused)
+
+
+def claim_limits(bounds="min: {storage: 2Gi}, max: {storage: 4Gi}"):
+    return thing("v1", "LimitRange", "sizes", f"spec: {{limits: [{{type: PersistentVolumeClaim, {bounds}}}]}}")
+
+
+def sized(size):
+    return f"resources: {{requests: {{storage: {size}}}}}"
+
+
+@pytest.mark.parametrize(
+    ("size", "words"),
+    [("1Gi", "below the minimum of 2Gi"), ("2Gi", ""), ("4Gi", ""), ("5Gi", "above the maximum of 4Gi"), ("$SIZE", "")],
+)
+def test_a_limit_range_bounds_named_claims_and_those_of_templates(size, words):
+    templates = [{"metadata": {"name": "data"}, "spec": claim_spec(sized(size))}]
+    for objects in ([USER, claim(sized(size))], [deployment(kind="StatefulSet", volumeClaimTemplates=templates)]):
+        refusal = only_group(read(*objects, storage_class(), claim_limits())).refusal
+        assert words in said([refusal]) if words else refusal is None
+
+
+def test_a_limit_range_spares_the_claims_that_exist_and_those_of_other_namespaces():
+    existing = claim() | {"status": {"phase": "Pending"}}
+    elsewhere = claim_limits() | {"metadata": {"name": "sizes", "namespace": "other"}}
+    assert only_group(read(USER, existing, storage_class(), claim_limits())).refusal is None
+    assert only_group(read(USER, claim(), storage_class(), elsewhere)).refusal is None
+
+
+def registered(*drivers, **metadata):
+    listed = [{"name": name, "nodeID": "i-1"} for name in drivers]
+    return thing("storage.k8s.io/v1", "CSINode", "one", {"spec": {"drivers": listed}}, **metadata)
+
+
+@pytest.mark.parametrize(
+    ("others", "options", "absent"),
+    [
+        ([registered(uid="1")], {}, True),
+        ([registered("efs.csi.aws.com", uid="1")], {}, True),
+        ([registered("ebs.csi.aws.com", uid="1")], {}, False),
+        ([registered(uid="1"), deployment(name="ebs-csi-node", kind="DaemonSet")], {}, False),
+        ([registered(uid="1")], {"unread": ["DaemonSet"]}, False),
+        ([registered(uid="1")], {"whole_cluster": False}, False),
+        ([registered()], {}, False),
+        ([], {}, False),
+    ],
+)
+def test_only_a_cluster_itself_shows_that_the_ebs_driver_is_absent(others, options, absent):
+    in_tree = storage_class(driver="kubernetes.io/aws-ebs")
+    refusal = only_group(read(USER, claim(), in_tree, node(), *others, **{"whole_cluster": True} | options)).refusal
+    assert "needs the CSI driver ebs.csi.aws.com" in said([refusal]) if absent else refusal is None

@@ -181,6 +181,15 @@ def test_what_eksctl_refuses_is_invalid(group):
     assert check(eksctl(**group), app()).result.invalid == ("NodeGroup/gpu",)
 
 
+@pytest.mark.parametrize(
+    ("written", "stated", "refused"),
+    [(None, "1.33", True), (None, "1.32", False), (None, None, False), ("1.32", "1.33", False)],
+)
+def test_a_group_without_a_version_has_the_one_that_is_stated(written, stated, refused):
+    checked = check(eksctl(version=written, amiFamily="AmazonLinux2"), app(), kubernetes_version=stated)
+    assert checked.result.invalid == ("NodeGroup/gpu",) * refused
+
+
 def test_the_autoscaler_grows_a_group_to_its_maximum():
     checked = check(SYSTEM, AUTOSCALER, described(0), plugin(), app(replicas=5)).expect("partial")
     assert (checked.app.scheduled, checked.nodes) == (3, 3)

@@ -1,4 +1,4 @@
-"""LimitRanges: the defaults that they fill in, and the bounds that they hold pods to."""
+"""LimitRanges: the defaults that they fill in, and the bounds that they hold pods and volume claims to."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,8 @@ from auditor.manifests.syntax import object_shape
 from auditor.model.origin import Origin
 from auditor.model.quantity import ONE, Amount, Resources
 
-_TYPES = ("Container", "Pod", "PersistentVolumeClaim")
+CLAIMS = "PersistentVolumeClaim"
+_TYPES = ("Container", "Pod", CLAIMS)
 _MAPS = ("min", "max", "default", "defaultRequest", "maxLimitRequestRatio")
 
 
@@ -29,7 +30,8 @@ class Limit(Struct, frozen=True):
 
     source: str
     """The id of the LimitRange."""
-    per_pod: bool
+    type: str
+    """Container, Pod or PersistentVolumeClaim."""
     minimum: Resources
     maximum: Resources
     ratio: Resources
@@ -41,13 +43,16 @@ def read_limit_range(root: Field) -> tuple[Limit, ...]:
     check_shape(root, _SHAPE)
     items = [item for item in root["spec"]["limits"] if not item.in_doubt()]
     standard = [item for item in items if "/" not in item["type"].required().text()]
-    return tuple(_limit(item) for item in standard if item["type"].choice(_TYPES) in ("Container", "Pod"))
+    return tuple(_limit(item) for item in standard if item["type"].choice(_TYPES))
 
 
 def _limit(item: Field) -> Limit:
     # The API server reads a null amount as 0.
     maps = {key: {name: 0 for name, entry in item[key].items() if not entry} | item[key].quantities() for key in _MAPS}
-    per_pod = item["type"].text() == "Pod"
+    kind = item["type"].text()
+    per_pod = kind == "Pod"
+    if kind == CLAIMS and not any("storage" in item[key] for key in ("min", "max")):
+        item.refuse("needs a min or a max of storage")
     for key in ("default", "defaultRequest"):
         if per_pod and maps[key]:
             item[key].refuse("is not allowed for the type Pod")
@@ -69,7 +74,7 @@ def _limit(item: Field) -> Limit:
             name in maps["max"] and ratio[name] * maps["min"].get(name, 0) > maps["max"][name] * ONE
         ):
             item["maxLimitRequestRatio"][name].refuse("must be 1 or more, and at most max divided by min")
-    return Limit(item.reading.subject, per_pod, maps["min"], maps["max"], ratio, defaults, item.origin)
+    return Limit(item.reading.subject, kind, maps["min"], maps["max"], ratio, defaults, item.origin)
 
 
 def apply_limits(
@@ -83,7 +88,7 @@ def apply_limits(
             problem = f"its defaults make the containers request more {name} than the pod's own {Amount(name, own)}"
             _refuse(remarks, limits[0], pod.origins.get(name, filled[0].origin), problem)
     for limit in limits:
-        if limit.per_pod and filled:
+        if limit.type == "Pod" and filled:
             ceilings = pod_total(filled, (container.demand.limits for container in filled))
             whole = Demand({**requests, **pod.requests}, {**ceilings, **pod.limits})
             _check_bounds(whole, limit, "the pod", filled[0].origin, remarks)
@@ -91,6 +96,15 @@ def apply_limits(
             for container in filled:
                 _check_bounds(container.demand, limit, f"container {container.name}", container.origin, remarks)
     return filled
+
+
+def check_claim(name: str, size: int, origin: Origin, limits: Sequence[Limit], remarks: Remarks) -> None:
+    """A claim outside the bounds is never created, so its pods wait."""
+    for limit in limits:
+        if problem := _bound_problem("storage", size, size, replace(limit, ratio={})):
+            related = (limit.origin, "the LimitRange")
+            details = {"claim": name, "source": limit.source, "problem": problem}
+            remarks.refuse("volume-claim-unusable", "limit-range", origin, related, **details)
 
 
 def _fill(container: ContainerSpec, limits: Sequence[Limit], remarks: Remarks) -> Demand:

@@ -7,8 +7,8 @@ from auditor.manifests.fields import Field
 from auditor.manifests.ids import Kind, mapping_at, namespace_of
 from auditor.manifests.objects import Entry
 from auditor.manifests.pods.containers import resource_problem
-from auditor.manifests.pods.limit_ranges import Limit, read_limit_range
-from auditor.manifests.pods.volumes import Storage
+from auditor.manifests.pods.limit_ranges import CLAIMS, Limit, read_limit_range
+from auditor.manifests.pods.volumes import EbsDriver, Storage
 from auditor.manifests.selectors import node_selector, tolerations
 from auditor.manifests.shapes import MapOf, amount, check_shape, struct
 from auditor.manifests.storage import read_claim, read_storage_class, read_volume
@@ -81,12 +81,11 @@ class Policies(Struct, frozen=True, eq=False):
 
 
 def read_policies(
-    decoding: Decoding, eks: bool, beyond_ebs: bool, shipped: frozenset[str], in_use: frozenset[str]
+    decoding: Decoding, eks: bool, ebs: EbsDriver, shipped: frozenset[str], in_use: frozenset[str]
 ) -> Policies:
     """Unchanged documents give the identical result.
 
     `shipped` names the RuntimeClasses that exist without a manifest, and `in_use` the namespaces that hold pods.
-    `beyond_ebs` is that of `Storage`.
     """
     namespaces = {name.partition("/")[2]: labels for name, labels in decoding.decode_all(NAMESPACE, _namespace).items()}
     limits: dict[str, tuple[Limit, ...]] = {}
@@ -103,7 +102,8 @@ def read_policies(
         decoding.decode_all(VOLUME, read_volume),
         decoding.decode_all(STORAGE_CLASS, read_storage_class),
         decoding.doubts,
-        beyond_ebs,
+        ebs,
+        {name: tuple(each for each in found if each.type == CLAIMS) for name, found in limits.items()},
     )
     policies = Policies(
         decoding.settings,
@@ -112,7 +112,7 @@ def read_policies(
         namespaces,
         in_use.difference(namespaces),
         frozenset(entry.id.partition("/")[2] for entry in decoding.objects.of(NAMESPACE) if _is_closing(entry)),
-        limits,
+        {name: tuple(each for each in found if each.type != CLAIMS) for name, found in limits.items()},
         limit_doubts,
         runtimes | decoding.decode_all(RUNTIME_CLASS, _runtime_class),
         priorities,
@@ -121,7 +121,7 @@ def read_policies(
         decoding.doubts,
     )
     sources = tuple(entry.document for entry in decoding.objects.of(*KINDS))
-    return decoding.memo.get((sources, eks, beyond_ebs, shipped, in_use, decoding.unread_kinds), lambda: policies)
+    return decoding.memo.get((sources, eks, ebs, shipped, in_use, decoding.unread_kinds), lambda: policies)
 
 
 def _as_bound(entry: Entry) -> Entry:

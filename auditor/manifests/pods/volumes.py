@@ -3,6 +3,7 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
+from auditor.manifests.pods.limit_ranges import Limit, check_claim
 from auditor.manifests.pods.remarks import Remarks
 from auditor.manifests.pods.template import VolumeUse
 from auditor.manifests.storage import Claim, ClaimSpec, PersistentVolume, StorageClass
@@ -25,6 +26,14 @@ WITHOUT_EBS_DRIVER = ("auto", "hybrid")
 """The compute types on which the ordinary EBS driver does not run. Auto Mode has a driver of its own."""
 
 
+class EbsDriver(Struct, frozen=True):
+    """Where the ordinary driver runs."""
+
+    not_everywhere: bool = False
+    """Some nodes are of a kind in `WITHOUT_EBS_DRIVER`."""
+    absent: bool = False
+
+
 class Storage(Struct, frozen=True, eq=False):
     """Each by its id."""
 
@@ -32,8 +41,9 @@ class Storage(Struct, frozen=True, eq=False):
     volumes: dict[str, PersistentVolume] = {}
     classes: dict[str, StorageClass] = {}
     doubts: dict[str, tuple[Fact, ...]] = {}
-    beyond_ebs: bool = False
-    """Some nodes are of a kind in `WITHOUT_EBS_DRIVER`."""
+    ebs: EbsDriver = EbsDriver()
+    limits: dict[str, tuple[Limit, ...]] = {}
+    """Those on claims, by namespace."""
 
     def resolve(self, use: VolumeUse, namespace: str, remarks: Remarks) -> Volume:
         key = f"{namespace}/{use.claim}" if use.claim else ""
@@ -46,6 +56,9 @@ class Storage(Struct, frozen=True, eq=False):
         remarks.doubts += self.doubts.get(f"PersistentVolumeClaim/{key}", ())
         if claim.deleting or claim.phase == "Lost":
             lookup.fail("deleting" if claim.deleting else "lost", claim.spec.origin)
+        if claim.spec.size and not (claim.bound or claim.phase) and (limits := self.limits.get(namespace)):
+            origin = claim.spec.origin.at("resources", "requests", "storage")
+            check_claim(use.claim or use.name, claim.spec.size, origin, limits, remarks)
         volume = lookup.named_volume(claim, claim.spec.volume) if claim.spec.volume else lookup.unbound(claim.spec)
         attached = key and set(claim.spec.modes) == {"ReadWriteOnce"} and volume.driver not in _REGIONAL_DRIVERS
         return replace(volume, single_node=True) if attached else volume
@@ -130,6 +143,8 @@ class _Lookup:
         shared = spec.modes & ({"ReadOnlyMany"} if spec.block else {"ReadOnlyMany", "ReadWriteMany"})
         if shared and storage_class.driver in EBS_DRIVERS:
             self.fail("access-mode", spec.origin.at("accessModes"), max(shared))
+        if storage_class.driver == EBS_DRIVER and self._storage.ebs.absent:
+            self.fail("no-driver", spec.origin.at("storageClassName"), EBS_DRIVER)
         immediate = not storage_class.waits and storage_class.driver not in _REGIONAL_DRIVERS
         single = "ReadWriteOncePod" in spec.modes
         terms = self._reach(storage_class)
@@ -138,7 +153,7 @@ class _Lookup:
     def _reach(self, storage_class: StorageClass) -> tuple[NodeTerm, ...]:
         """The class's topologies, within the nodes that its driver serves."""
         origin = storage_class.origin.at("provisioner")
-        if storage_class.driver == EBS_DRIVER and self._storage.beyond_ebs:
+        if storage_class.driver == EBS_DRIVER and self._storage.ebs.not_everywhere:
             served = Expression(COMPUTE_TYPE, "NotIn", WITHOUT_EBS_DRIVER, origin=origin)
         elif storage_class.driver != EBS_DRIVER and storage_class.driver in EBS_DRIVERS:
             served = Expression(COMPUTE_TYPE, "In", ("auto",), origin=origin)

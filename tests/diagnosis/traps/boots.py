@@ -16,7 +16,7 @@ from tests.clusters import (
     server,
     types,
 )
-from tests.diagnosis.traps.parts import CLAIM, WHOLE, Trap, beside, claiming, karpenter_node, selecting
+from tests.diagnosis.traps.parts import CLAIM, WHOLE, Trap, beside, claiming, disk, karpenter_node, selecting
 from tests.nodes import objects
 from tests.nodes.objects import DEDICATED, TOLERATE_ALL, among, plugin
 
@@ -52,6 +52,10 @@ TRAPS = {
     "a pod that opts out": Trap(
         "pod-rejected", lambda operator: [pool(), app(affinity=requiring(rule(POOL, operator)))], "DoesNotExist",
         "Exists", ("without karpenter.sh/nodepool",), f"- key: {POOL}"),
+    "a volume that holds only the standard image": Trap(
+        "volume-smaller-than-image",
+        lambda size: [node_class("bottlerocket@latest", blockDeviceMappings=disk(size)), pool(), app()], "2Gi", "4Gi",
+        ("NVIDIA variant of bottlerocket@latest needs 4",), "volumeSize: 2Gi", ("Raise /dev/xvda",)),
     "a resource claim": Trap(
         "claim-launches-nothing", beside(pool(), CLAIM), claiming(), app(), ("DRA resource claim",), "- name: gpu",
         ("Request nvidia.com/gpu: 1 in place of the resource claim",)),

@@ -1,0 +1,78 @@
+"""Plugins that reach a node, and may not start there."""
+
+import pytest
+
+from tests.nodes.objects import CHART_AFFINITY, GPU, app, check, daemon, manifest, nfd, node, node_class, plugin, pool
+
+CLUSTER = [node_class(), pool()]
+CRITICAL = {"priorityClassName": "system-node-critical"}
+HOST = "kubernetes.io/hostname"
+
+
+def listening(port=9400):
+    return {"ports": [{"containerPort": port, "hostPort": port}]}
+
+
+def exporter(port=9400, **pod_spec):
+    return daemon("exporter", "example.com/exporter:1", listening(port), **pod_spec)
+
+
+def required(kind, name, key=HOST):
+    term = {"labelSelector": {"matchLabels": {"app": name}}, "topologyKey": key}
+    return {kind: {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
+
+
+@pytest.mark.parametrize(
+    ("daemons", "words"),
+    [
+        ([plugin(container=listening()), exporter()], "host port 9400 with DaemonSet/kube-system/exporter"),
+        ([plugin(container=listening(), **CRITICAL), exporter(**CRITICAL)], "host port 9400"),
+        ([plugin(schedulerName="volcano")], "placed by volcano"),
+        ([plugin(schedulingGates=[{"name": "example.com/wait"}])], "scheduling gates"),
+        ([plugin(affinity=required("podAffinity", "absent"))], "other pods"),
+        (
+            [plugin(affinity=required("podAntiAffinity", "nvidia-device-plugin", "topology.kubernetes.io/zone"))],
+            "other pods",
+        ),
+        ([plugin(affinity=required("podAntiAffinity", "exporter")), exporter()], "anti-affinity"),
+        ([plugin(), exporter(affinity=required("podAntiAffinity", "nvidia-device-plugin"))], "anti-affinity"),
+        (
+            [
+                plugin(affinity=CHART_AFFINITY),
+                nfd({"sources": {"pci": {"deviceLabelFields": ["vendor"]}}}, schedulerName="volcano"),
+            ],
+            "nfd-worker, which may not start",
+        ),
+    ],
+)
+@pytest.mark.parametrize("whole", [True, False])
+def test_a_part_that_may_not_start_leaves_gpu_pods_unknown(daemons, words, whole):
+    checked = check(CLUSTER, daemons, app(), app({"cpu": "1"}, name="plain"), whole=whole).expect("unknown", words)
+    assert checked.workloads["plain"].verdict == "schedulable"
+
+
+@pytest.mark.parametrize(
+    "daemons",
+    [
+        [plugin(container=listening()), exporter(9401)],
+        [plugin(container=listening(), **CRITICAL), exporter()],
+        [plugin(container=listening()), exporter(nodeSelector={"role": "other"})],
+        [plugin(affinity=required("podAntiAffinity", "nvidia-device-plugin")), exporter()],
+        [plugin(), exporter(schedulerName="volcano")],
+    ],
+)
+def test_a_plugin_that_is_sure_to_start_raises_no_doubt(daemons):
+    check(CLUSTER, daemons, app()).expect("schedulable")
+
+
+def test_no_doubt_falls_on_gpus_that_do_not_need_the_plugin():
+    held = plugin(schedulerName="volcano")
+    check(node(resources={GPU: "1"}), held, app()).expect("schedulable")
+    check(node_class("bottlerocket@latest"), pool(), held, app()).expect("schedulable")
+
+
+@pytest.mark.parametrize(("used", "verdict"), [("2", "schedulable"), ("3", "pending")])
+def test_a_used_up_quota_keeps_the_plugin_off_new_nodes(used, verdict):
+    fields = {"spec": {"hard": {"pods": "3"}}, "status": {"used": {"pods": used}}}
+    checked = check(CLUSTER, plugin(), manifest("v1", "ResourceQuota", "share", "kube-system", **fields), app())
+    checked.expect(verdict, *["allows 3 of pods"] * (verdict == "pending"))
