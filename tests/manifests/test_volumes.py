@@ -214,6 +214,13 @@ def test_a_limit_range_spares_the_claims_that_exist_and_those_of_other_namespace
     assert only_group(read(USER, claim(), storage_class(), elsewhere)).refusal is None
 
 
+@pytest.mark.parametrize("bounds", ["min: $LEAST", "min: {storage: $LEAST}", "min: {$NAME: 1Gi}"])
+def test_a_placeholder_in_the_bounds_is_a_doubt(bounds):
+    cluster = read(USER, claim(), storage_class(), claim_limits(bounds))
+    assert only_group(cluster).refusal is None
+    assert "holds the placeholder" in said(cluster.workloads[0].doubts)
+
+
 def registered(*drivers, **metadata):
     listed = [{"name": name, "nodeID": "i-1"} for name in drivers]
     return thing("storage.k8s.io/v1", "CSINode", "one", {"spec": {"drivers": listed}}, **metadata)

@@ -51,7 +51,7 @@ def _limit(item: Field) -> Limit:
     maps = {key: {name: 0 for name, entry in item[key].items() if not entry} | item[key].quantities() for key in _MAPS}
     kind = item["type"].text()
     per_pod = kind == "Pod"
-    if kind == CLAIMS and not any("storage" in item[key] for key in ("min", "max")):
+    if kind == CLAIMS and "storage" not in maps["min"] | maps["max"] and not item.reading.doubts:
         item.refuse("needs a min or a max of storage")
     for key in ("default", "defaultRequest"):
         if per_pod and maps[key]:
