@@ -25,7 +25,7 @@ def test_text_reads_the_same_however_it_was_saved(tmp_path, encoding, pack):
         (b"a: 1\n" * 300 + b"\0", "a:301: binary data"),
         (b"a: 1\nb: gr\xf6\xdfe\n", "a:2: not valid UTF-8"),
         (TEXT.encode("utf-16")[:-1], "not valid UTF-16"),
-        (gzip.compress(TEXT.encode())[:-9], "truncated or damaged"),
+        (gzip.compress(TEXT.encode(), mtime=0)[:-9], "truncated or damaged"),
         (b"\x1f\x8b" + b"junk" * 9, "truncated or damaged"),
     ],
 )
