@@ -60,7 +60,6 @@ def _mismatch(belief: Belief, pod: Pod) -> str:
                 f"it counts {room} of {resource} on {node}, and the pod needs "
                 f"{Amount(resource, amount)}. The tag {_TAG}resources/{resource} overrides that count"
             )
-    terms = placement.required + tuple(term for volume in placement.volumes for term in volume.terms)
-    written = placement.selector + tuple(each for term in terms for each in term.expressions)
+    written = placement.selector_with(placement.required + placement.volume_terms)
     failing = next((each for each in written if not each.matches(belief.labels)), "its node affinity")
     return f"its labels do not meet {failing}"

@@ -1,7 +1,7 @@
 """What the input shows of where the ordinary EBS CSI driver runs."""
 
 from auditor.manifests.decoding import Decoding
-from auditor.manifests.ids import is_stored, mapping_at, maps_in, text_in
+from auditor.manifests.ids import is_stored, mapping_at, maps_in, template_containers, text_in
 from auditor.manifests.karpenter.read import uses_auto_mode
 from auditor.manifests.kinds.registry import DAEMON_SET
 from auditor.manifests.nodes import CSI_NODE
@@ -32,5 +32,5 @@ def _is_absent(decoding: Decoding) -> bool:
 
 
 def _is_driver(daemon_set: Entry) -> bool:
-    containers = maps_in(mapping_at(daemon_set.document.data, "spec", "template", "spec").get("containers"))
+    containers = template_containers(daemon_set.document)
     return _MARK in daemon_set.id or any(_MARK in text_in(each, "image") for each in containers)

@@ -37,6 +37,11 @@ def text_in(mapping: dict[str, Any], key: str, default: str = "") -> str:
     return value if type(value) is str and value else default
 
 
+def template_containers(document: Document) -> list[dict[str, Any]]:
+    """The containers of a Deployment or a DaemonSet, likewise."""
+    return maps_in(mapping_at(document.data, "spec", "template", "spec").get("containers"))
+
+
 def kind_of(document: Document) -> Kind:
     return text_in(document.data, "apiVersion").rpartition("/")[0], text_in(document.data, "kind")
 

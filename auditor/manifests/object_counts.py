@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from auditor.manifests.ids import Kind, is_stored, namespace_of
 from auditor.manifests.kinds.registry import READERS
 from auditor.manifests.objects import Entry, Objects
-from auditor.manifests.quotas import Bound, Quotas
+from auditor.manifests.quotas import Bound, Quotas, unscoped_bounds
 from auditor.model.pod import Workload
 from auditor.model.quantity import ONE, Amount
 
@@ -31,10 +31,9 @@ _COUNTED = {_resource(kind): kind for kind in READERS if kind[1] != "Pod"}
 def apply_counts(objects: Objects, quotas: Quotas, workloads: Iterable[Workload]) -> list[Workload]:
     """Refuses the new workloads if a count is used up, and doubts them if it has room for only some."""
     by_id = {workload.id: workload for workload in workloads}
-    for name in sorted(quotas):
-        for bound in quotas[name]:
-            if bound.resource in _COUNTED and not bound.scoped:
-                by_id.update((each.id, each) for each in _over(bound, name.split("/")[1], objects, by_id))
+    for namespace, bound in unscoped_bounds(quotas):
+        if bound.resource in _COUNTED:
+            by_id.update((each.id, each) for each in _over(bound, namespace, objects, by_id))
     return list(by_id.values())
 
 
@@ -46,7 +45,9 @@ def _over(bound: Bound, namespace: str, objects: Objects, workloads: dict[str, W
     used = max(stored, bound.used or 0)
     new = [entry.id for entry in entries if _is_new(entry)]
     wanted = Amount(bound.resource, used + ONE * len(new))
-    for workload in filter(None, map(workloads.get, new)) if wanted.thousandths > bound.hard else ():
+    if wanted.thousandths <= bound.hard:
+        return
+    for workload in filter(None, map(workloads.get, new)):
         if used + ONE <= bound.hard or workload.running:
             doubt = bound.fact("not-modelled", "quota", workload.id, workload.origin, wanted=wanted)
             yield replace(workload, doubts=(*workload.doubts, doubt))

@@ -1,6 +1,6 @@
 """ResourceQuotas, under which the API server refuses the pods that would take a namespace past its share."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -70,14 +70,23 @@ def read_quotas(decoding: Decoding) -> Quotas:
     return decoding.decode_all(KIND, _bounds)
 
 
+def unscoped_bounds(quotas: Quotas) -> Iterator[tuple[str, Bound]]:
+    """The bounds that hold for a whole namespace, each after that namespace."""
+    for name in sorted(quotas):
+        yield from ((name.split("/")[1], bound) for bound in quotas[name] if not bound.scoped)
+
+
 def daemon_refusal(quotas: Quotas, entry: Entry, admitted: Admitted) -> Fact | None:
     """Why a quota surely refuses the next pod of a DaemonSet. How many it makes is not known, so none is charged."""
-    own = (name for name in sorted(quotas) if name.split("/")[1] == admitted.pod.namespace)
-    for bound in (bound for name in own for bound in quotas[name] if not bound.scoped and not admitted.doubts):
-        charge = bound.pod_charge(admitted)
-        wanted = Amount(bound.resource, _used(bound, 0, freed=entry.replaces is not None) + charge)
+    if admitted.doubts:
+        return None
+    for namespace, bound in unscoped_bounds(quotas):
+        if namespace != admitted.pod.namespace:
+            continue
         if refusal := _unnamed(bound, entry.id, admitted):
             return refusal
+        charge = bound.pod_charge(admitted)
+        wanted = Amount(bound.resource, _used(bound, 0, freed=entry.replaces is not None) + charge)
         if charge and wanted.thousandths > bound.hard:
             return bound.fact("pod-refused", "quota", entry.id, admitted.pod.origin, wanted=wanted)
     return None

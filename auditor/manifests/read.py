@@ -253,12 +253,8 @@ def _selected_keys(
     found = {expression.key for overlay in overlays for expression in overlay.requirements}
     for pod in _pods(workloads, daemon_sets):
         placement = pod.placement
-        terms = (
-            *placement.required,
-            *placement.preferred,
-            *(term for each in placement.volumes for term in each.terms),
-        )
-        found.update(each.key for each in (*placement.selector, *(each for term in terms for each in term.expressions)))
+        terms = placement.required + placement.preferred + placement.volume_terms
+        found.update(each.key for each in placement.selector_with(terms))
         found.update(each.key for each in (*pod.affinity, *pod.anti_affinity))
         found.update(each.key for each in pod.spreads)
     return found

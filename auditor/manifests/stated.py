@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from auditor.manifests.ids import is_stored, mapping_at, maps_in, text_in
+from auditor.manifests.ids import is_stored, mapping_at, maps_in, template_containers, text_in
 from auditor.model.origin import Document
 from auditor.model.settings import GATES
 from auditor.sources.placeholders import placeholder_in
@@ -57,8 +57,7 @@ def runs_karpenter(deployment: Document) -> bool:
 
 
 def _controllers(deployment: Document) -> list[dict[str, Any]]:
-    containers = maps_in(mapping_at(deployment.data, "spec", "template", "spec").get("containers"))
-    return list(filter(_is_controller, containers))
+    return list(filter(_is_controller, template_containers(deployment)))
 
 
 def _is_controller(container: dict[str, Any]) -> bool:

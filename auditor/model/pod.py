@@ -1,5 +1,7 @@
 """Pods as both schedulers see them, after admission, and the objects that make them."""
 
+from collections.abc import Iterable
+
 from msgspec import Struct
 
 from auditor.model.fact import Fact
@@ -89,7 +91,15 @@ class Placement(Struct, frozen=True, cache_hash=True):
     @property
     def expressions(self) -> Selector:
         """Those of the node selector and of every required term."""
-        return self.selector + tuple(each for term in self.required for each in term.expressions)
+        return self.selector_with(self.required)
+
+    @property
+    def volume_terms(self) -> tuple[NodeTerm, ...]:
+        return tuple(term for volume in self.volumes for term in volume.terms)
+
+    def selector_with(self, terms: Iterable[NodeTerm]) -> Selector:
+        """The expressions of the node selector, then those of the terms."""
+        return self.selector + tuple(each for term in terms for each in term.expressions)
 
     def matches(self, labels: Labels, name: str = "") -> bool:
         """Whether a node passes the node selector and the required affinity."""

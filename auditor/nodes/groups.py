@@ -122,8 +122,7 @@ def zones_asked_for(pods: Iterable[Pod]) -> list[str]:
     """The zones that some pod or volume names."""
     found: set[str] = set()
     for placement in {pod.placement for pod in pods}:
-        terms = (*placement.required, *(term for volume in placement.volumes for term in volume.terms))
-        for each in (*placement.selector, *(each for term in terms for each in term.expressions)):
+        for each in placement.selector_with(placement.required + placement.volume_terms):
             if each.operator == "In" and keys.RENAMED.get(each.key, each.key) == keys.ZONE:
                 found.update(each.values)
     return sorted(found)

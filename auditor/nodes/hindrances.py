@@ -11,14 +11,15 @@ from auditor.nodes.machine import doubt
 def hindrance(daemon: DaemonSet, neighbours: Iterable[DaemonSet]) -> Fact | None:
     """The doubt on whether its pod starts beside the node's other DaemonSets."""
     pod = daemon.pod
-    for cause in daemon.doubts:
+    if daemon.doubts:
+        cause = daemon.doubts[0]
         return doubt("held-back", cause.origin, daemon.id, cause=cause)
     # Alone on its node, a pod meets any anti-affinity or spread over hostnames.
     origins = [term.origin for term in pod.affinity if not term.weight]
     origins += [term.origin for term in pod.anti_affinity if not term.weight and term.key != keys.HOSTNAME]
     origins += [spread.origin for spread in pod.spreads if spread.hard and spread.key != keys.HOSTNAME]
-    for origin in origins:
-        return doubt("other-pods", origin, daemon.id)
+    if origins:
+        return doubt("other-pods", origins[0], daemon.id)
     for other in neighbours:
         if other is daemon or (pod.preempts and pod.priority > other.pod.priority):
             continue

@@ -83,7 +83,7 @@ def rejection(pod: Pod, settings: Settings) -> Fact | None:
             details = {"expression": expression, "release": format_version(release)}
             return Fact("pod-rejected", details, expression.origin, case="release")
     if placement.selector or placement.required or placement.preferred:
-        first = _expressions(placement, placement.required[:1] + tuple(_by_weight(placement.preferred))[:1])
+        first = placement.selector_with(placement.required[:1] + tuple(_by_weight(placement.preferred))[:1])
         if merge(first).get(keys.NODEPOOL, ANYTHING).empty:
             origin = next(each.origin for each in first if each.key == keys.NODEPOOL)
             return Fact("pod-rejected", {}, origin, case="opts-out")
@@ -100,10 +100,6 @@ def _fault(expression: Expression) -> str | None:
         bound = as_integer(expression.values[0]) if len(expression.values) == 1 else None
         return "bound" if bound is None or bound < 0 else None
     return None
-
-
-def _expressions(placement: Placement, terms: Sequence[NodeTerm]) -> Selector:
-    return placement.selector + tuple(each for term in terms for each in term.expressions)
 
 
 def _by_weight(terms: Sequence[NodeTerm]) -> list[NodeTerm]:
@@ -161,10 +157,10 @@ class Relaxer:
         if identity not in self._needs:
             terms = placement.required[terms_dropped:]
             preference = _by_weight(placement.preferred)[preferences_dropped:][:1]
-            alternatives = tuple(merge(_expressions(placement, [term])) for term in terms or [NodeTerm()])
+            alternatives = tuple(merge(placement.selector_with([term])) for term in terms or [NodeTerm()])
             tolerations = placement.tolerations + (_TOLERATE_SOFT,) * tolerant
             self._needs[identity] = Need(
-                Wish(merge(_expressions(placement, [*preference, *terms[:1]]))),
+                Wish(merge(placement.selector_with([*preference, *terms[:1]]))),
                 alternatives[0],
                 alternatives,
                 tuple(Wish(merge(way)) for way in volume_alternatives(placement.volumes)),

@@ -38,6 +38,10 @@ CHART_AFFINITY = affinity(
 )
 
 
+def disk(size, device="/dev/xvda"):
+    return [{"deviceName": device, "ebs": {"volumeSize": size}}]
+
+
 def node_class(image="al2023@latest", **spec):
     """`image` is an alias, or a list of AMI terms."""
     terms = [{"alias": image}] if isinstance(image, str) else image

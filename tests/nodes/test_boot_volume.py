@@ -2,14 +2,14 @@
 
 import pytest
 
-from tests.nodes.objects import app, check, node_class, plugin, pool
+from tests.nodes.objects import app, check, disk, node_class, plugin, pool
 from tests.nodes.test_groups import eksctl
 
 RULE = "[volume-smaller-than-image]"
 
 
 def sized(image, size, device="/dev/xvda"):
-    return node_class(image, blockDeviceMappings=[{"deviceName": device, "ebs": {"volumeSize": size}}])
+    return node_class(image, blockDeviceMappings=disk(size, device))
 
 
 @pytest.mark.parametrize(

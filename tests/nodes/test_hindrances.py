@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.clusters import apart, near
 from tests.nodes.objects import CHART_AFFINITY, GPU, app, check, daemon, manifest, nfd, node, node_class, plugin, pool
 
 CLUSTER = [node_class(), pool()]
@@ -17,11 +18,6 @@ def exporter(port=9400, **pod_spec):
     return daemon("exporter", "example.com/exporter:1", listening(port), **pod_spec)
 
 
-def required(kind, name, key=HOST):
-    term = {"labelSelector": {"matchLabels": {"app": name}}, "topologyKey": key}
-    return {kind: {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
-
-
 @pytest.mark.parametrize(
     ("daemons", "words"),
     [
@@ -29,13 +25,13 @@ def required(kind, name, key=HOST):
         ([plugin(container=listening(), **CRITICAL), exporter(**CRITICAL)], "host port 9400"),
         ([plugin(schedulerName="volcano")], "placed by volcano"),
         ([plugin(schedulingGates=[{"name": "example.com/wait"}])], "scheduling gates"),
-        ([plugin(affinity=required("podAffinity", "absent"))], "other pods"),
+        ([plugin(affinity=near("absent", HOST))], "other pods"),
         (
-            [plugin(affinity=required("podAntiAffinity", "nvidia-device-plugin", "topology.kubernetes.io/zone"))],
+            [plugin(affinity=apart("nvidia-device-plugin", "topology.kubernetes.io/zone"))],
             "other pods",
         ),
-        ([plugin(affinity=required("podAntiAffinity", "exporter")), exporter()], "anti-affinity"),
-        ([plugin(), exporter(affinity=required("podAntiAffinity", "nvidia-device-plugin"))], "anti-affinity"),
+        ([plugin(affinity=apart("exporter", HOST)), exporter()], "anti-affinity"),
+        ([plugin(), exporter(affinity=apart("nvidia-device-plugin", HOST))], "anti-affinity"),
         (
             [
                 plugin(affinity=CHART_AFFINITY),
@@ -57,7 +53,7 @@ def test_a_part_that_may_not_start_leaves_gpu_pods_unknown(daemons, words, whole
         [plugin(container=listening()), exporter(9401)],
         [plugin(container=listening(), **CRITICAL), exporter()],
         [plugin(container=listening()), exporter(nodeSelector={"role": "other"})],
-        [plugin(affinity=required("podAntiAffinity", "nvidia-device-plugin")), exporter()],
+        [plugin(affinity=apart("nvidia-device-plugin", HOST)), exporter()],
         [plugin(), exporter(schedulerName="volcano")],
     ],
 )

@@ -9,6 +9,7 @@ from tests.nodes.objects import (
     app,
     check,
     config_map,
+    disk,
     manifest,
     nfd,
     node,
@@ -80,8 +81,7 @@ def test_a_node_that_is_not_ready_is_not_a_matter_of_tolerations():
     ("limits", "verdict"), [({"cpu": 1}, "schedulable"), ({"ephemeral-storage": "1Gi"}, "unknown")]
 )
 def test_a_placeholder_for_a_disk_matters_only_once_a_pod_asks_for_storage(limits, verdict):
-    disk = {"deviceName": "/dev/xvda", "ebs": {"volumeSize": "${DISK}"}}
-    check(node_class(blockDeviceMappings=[disk]), pool("m5.large"), app(limits)).expect(verdict)
+    check(node_class(blockDeviceMappings=disk("${DISK}")), pool("m5.large"), app(limits)).expect(verdict)
 
 
 @pytest.mark.parametrize(

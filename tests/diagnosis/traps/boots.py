@@ -16,9 +16,9 @@ from tests.clusters import (
     server,
     types,
 )
-from tests.diagnosis.traps.parts import CLAIM, WHOLE, Trap, beside, claiming, disk, karpenter_node, selecting
+from tests.diagnosis.traps.parts import CLAIM, WHOLE, Trap, beside, claiming, karpenter_node, selecting
 from tests.nodes import objects
-from tests.nodes.objects import DEDICATED, TOLERATE_ALL, among, plugin
+from tests.nodes.objects import DEDICATED, TOLERATE_ALL, among, disk, plugin
 
 
 def not_named(field):

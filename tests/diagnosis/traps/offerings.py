@@ -1,8 +1,8 @@
 """Zones, capacity types, reservations, and types that are ruled out."""
 
 from tests.clusters import BOUGHT, DISK, ZONE, app, families, node_class, pool, reservation, types, zones
-from tests.diagnosis.traps.parts import CPU, M5, RESERVED, Trap, beside, disk, selecting
-from tests.nodes.objects import among
+from tests.diagnosis.traps.parts import CPU, M5, RESERVED, Trap, beside, selecting
+from tests.nodes.objects import among, disk
 
 # fmt: off
 TRAPS = {

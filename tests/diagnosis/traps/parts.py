@@ -75,10 +75,6 @@ def helper(memory, **fields):
     return [{"name": "helper", "image": "example/helper", "resources": {"requests": {"memory": memory}}, **fields}]
 
 
-def disk(size, device="/dev/xvda"):
-    return [{"deviceName": device, "ebs": {"volumeSize": size}}]
-
-
 def auto_class(size):
     found = {"subnetSelectorTerms": [{"id": "subnet-1"}], "securityGroupSelectorTerms": [{"id": "sg-1"}]}
     spec = {"role": "node", "ephemeralStorage": {"size": size}, **found}

@@ -10,11 +10,10 @@ from tests.diagnosis.traps.parts import (
     auto_class,
     beside,
     default_memory,
-    disk,
     helper,
 )
 from tests.nodes import objects
-from tests.nodes.objects import GPU, NFD, among, nfd, plugin
+from tests.nodes.objects import GPU, NFD, among, disk, nfd, plugin
 
 # fmt: off
 TRAPS = {
